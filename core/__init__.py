@@ -1,0 +1,27 @@
+"""Cubes, captures, colour, errors and files."""
+
+from .capture import Capture, Region
+from .colour import encode_srgb, rgb_weights, to_srgb
+from .cube import Cube
+from .errors import CalibrationError, DdcassiError, DeviceError, InputError, OutputError
+from .output import StrPath, check_output, staged
+from .progress import Progress, silent
+
+__all__ = [
+    "CalibrationError",
+    "Capture",
+    "Cube",
+    "DdcassiError",
+    "DeviceError",
+    "InputError",
+    "OutputError",
+    "Progress",
+    "Region",
+    "StrPath",
+    "check_output",
+    "encode_srgb",
+    "rgb_weights",
+    "silent",
+    "staged",
+    "to_srgb",
+]
