@@ -6,6 +6,7 @@ from .cube import Cube
 from .errors import CalibrationError, DdcassiError, DeviceError, InputError, OutputError
 from .output import StrPath, check_output, staged
 from .progress import Progress, silent
+from .wavelengths import parse_wavelengths
 
 __all__ = [
     "CalibrationError",
@@ -20,6 +21,7 @@ __all__ = [
     "StrPath",
     "check_output",
     "encode_srgb",
+    "parse_wavelengths",
     "rgb_weights",
     "silent",
     "staged",

@@ -9,7 +9,10 @@ import typer
 from .console import Messages, say
 
 # Each is the function of that name in the module of that name under `commands/`.
-COMMANDS: tuple[str, ...] = ()
+COMMANDS: tuple[str, ...] = (
+    "info",
+    "convert",
+)
 
 app = typer.Typer(
     help="From a coded-aperture spectral camera to a hyperspectral cube.",

@@ -1,0 +1,24 @@
+"""Files: one module a format, listed in `table.py`."""
+
+from .description import describe, is_calibration
+from .files import check_cube_path, files_read, files_written, read_array, read_cube, read_frames, write_cube
+from .image import encode_picture, write_picture
+from .listing import files_in
+from .sweep_folder import SweepFolder, list_sweep
+
+__all__ = [
+    "SweepFolder",
+    "check_cube_path",
+    "describe",
+    "encode_picture",
+    "files_in",
+    "files_read",
+    "files_written",
+    "is_calibration",
+    "list_sweep",
+    "read_array",
+    "read_cube",
+    "read_frames",
+    "write_cube",
+    "write_picture",
+]

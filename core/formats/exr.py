@@ -1,0 +1,72 @@
+"""Spectral OpenEXR, with channels named as by Fichet et al. (`S0.420,000000nm`) or KAIST (`w420nm`)."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import OpenEXR
+from numpy.typing import NDArray
+
+from ..cube import Cube
+from ..errors import InputError, OutputError
+from ..wavelengths import label
+from .stored import Contents, Stored, decode_record, encode_record, planes
+
+_CHANNEL = re.compile(r"(?:((?:.*\.)?(?:S[0-3]|T))\.|w)?(\d+(?:[.,]\d*)?(?:[eE][+-]?\d+)?)(n|u|)m")
+_NM_PER_PREFIX = {"n": 1, "u": 1e3, "": 1e9}
+
+
+def scan(path: Path) -> Contents:
+    header = OpenEXR.File(str(path), header_only=True).header()
+    layers: dict[str, dict[float, str]] = {}
+    for channel in header["channels"]:
+        if (match := _CHANNEL.fullmatch(channel.name)) and match[1] not in ("S1", "S2", "S3"):  # polarisation
+            wavelength_nm = float(match[2].replace(",", ".")) * _NM_PER_PREFIX[match[3]]
+            layers.setdefault(match[1] or "", {})[wavelength_nm] = channel.name
+    if not layers:
+        raise InputError(
+            f"{path} has no channels named like T.420,000000nm or w420nm; export a spectral EXR."
+        )
+    bands = sorted(next(iter(layers.values())))
+    width, height = (int(high) - int(low) + 1 for low, high in zip(*header["dataWindow"], strict=True))
+
+    def stored(names: list[str]) -> Stored:
+        def load() -> NDArray[Any]:
+            channels = OpenEXR.File(str(path), separate_channels=True).channels()
+            values = np.stack([channels[name].pixels for name in names])
+            return values.astype(np.float32) if values.dtype == np.float16 else values
+
+        return Stored((len(names), height, width), np.dtype(np.float32), load, "first")
+
+    if any(sorted(layer) != bands for layer in layers.values()):
+        raise InputError(f"The layers of {path} have different bands; export one layer a file.")
+    arrays = {name: stored([layer[band] for band in bands]) for name, layer in layers.items()}
+    return Contents(arrays, np.array(bands), decode_record(header.get("ddcassi"), path))
+
+
+def write(cube: Cube, path: Path, kaist: bool = False) -> None:
+    layer = "T" if "reflectance" in cube.units else "S0"
+    dtype = np.dtype(np.uint32 if cube.data.dtype == np.uint32 else np.float32)
+    channels = {}
+    for wavelength, band, plane in zip(
+        cube.known_wavelengths(), cube.data, planes(cube.data, dtype), strict=True
+    ):
+        if not np.can_cast(band.dtype, dtype) and not np.array_equal(band, plane, equal_nan=True):
+            raise OutputError(f"EXR's 32 bits would round these {band.dtype} values; use .h5, .hdr or .tif.")
+        whole, _, decimals = label(wavelength).partition(".")
+        name = f"w{label(wavelength).replace('.', ',')}nm" if kaist else f"{layer}.{whole},{decimals:0<6}nm"
+        channels[name] = plane
+    header = {
+        "type": OpenEXR.scanlineimage,
+        "compression": OpenEXR.NO_COMPRESSION,
+        "ddcassi": encode_record(cube),
+    }
+    if not kaist:
+        header["spectralLayoutVersion"] = "1.0"
+        if layer == "S0":
+            header["emissiveUnits"] = "W.m^-2.sr^-1"  # the layout demands one; our record has the true units
+    try:
+        OpenEXR.File(header, channels).write(str(path))
+    except RuntimeError as error:
+        raise OSError(str(error)) from error
