@@ -1,0 +1,25 @@
+"""Cameras, light sources, the simulated bench, recording and sweeps."""
+
+from .camera import Camera, Settings
+from .devices import open_camera, open_source
+from .light import LightSource
+from .recorder import RecordingSummary, record
+from .simulated import SimulatedBench, SimulatedCamera, chart, chart_patches, random_bench
+from .sweep import record_sweep, sweep_wavelengths
+
+__all__ = [
+    "Camera",
+    "LightSource",
+    "RecordingSummary",
+    "Settings",
+    "SimulatedBench",
+    "SimulatedCamera",
+    "chart",
+    "chart_patches",
+    "open_camera",
+    "open_source",
+    "random_bench",
+    "record",
+    "record_sweep",
+    "sweep_wavelengths",
+]

@@ -10,6 +10,8 @@ from .console import Messages, say
 
 # Each is the function of that name in the module of that name under `commands/`.
 COMMANDS: tuple[str, ...] = (
+    "capture",
+    "sweep",
     "info",
     "convert",
 )

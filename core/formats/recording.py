@@ -91,7 +91,7 @@ class RecordingWriter:
             with suppress(OSError, AttributeError):
                 self._file.truncate(self._end)
             raise OutputError(
-                f"Cannot write more of {self.path}: {error.strerror}; its first {self.frames} frames are kept."
+                f"Cannot extend {self.path}: {error.strerror}; its first {self.frames} frames are kept."
             ) from error
 
     def close(self) -> None:

@@ -1,0 +1,169 @@
+"""Recording a sweep: one flat field for each wavelength, and darks to match."""
+
+import json
+import logging
+import math
+import re
+import shutil
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core import InputError, OutputError, Progress, StrPath, silent, staged
+from ..core.formats.recording import open_recording, write_recording
+from ..rigs import Rig
+from .camera import Camera
+from .light import LightSource
+
+FORMAT_VERSION = 1
+_RETURN_EVERY = 8
+_STEPS_AN_OCTAVE = 4  # exposures come from this ladder, so that few darks match them all
+_PLAN = "sweep.json"
+_REPLACED = ".replaced"
+_SWEEP_FILE = re.compile(r"(.*\dnm.*|dark.*)\.tiff?|source\.csv|sweep\.json", re.IGNORECASE)
+
+log = logging.getLogger(__name__)
+
+
+def sweep_wavelengths(rig: Rig) -> NDArray[np.float64]:
+    """The wavelengths that the rig asks for; by default, its passband in steps of 10 nm."""
+    listed = rig.source.wavelengths
+    if isinstance(listed, str):
+        from ..core import parse_wavelengths
+
+        return parse_wavelengths(listed)
+    low, high = rig.optics.passband_nm
+    return np.arange(low, high + 1e-6, 10) if listed is None else np.unique(listed)
+
+
+def record_sweep(
+    camera: Camera,
+    source: LightSource,
+    folder: StrPath,
+    wavelengths_nm: Iterable[float] | None = None,
+    *,
+    frames: int | None = None,
+    exposure_ms: float | None = None,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Path:
+    """Write a sweep folder, or finish one that was interrupted. Defaults come from the camera's rig.
+
+    The reference wavelength comes first and is revisited every few wavelengths, after a break and
+    at the end, so that drift can be told from dispersion. Each wavelength gets its own exposure
+    unless `exposure_ms` is given. Files appear whole or not at all.
+    """
+    folder, rig = Path(folder), camera.rig
+    listed = sweep_wavelengths(rig) if wavelengths_nm is None else wavelengths_nm
+    wavelengths = sorted({round(float(nm), 3) for nm in listed})
+    frames = rig.source.frames if frames is None else frames
+    if not wavelengths or frames < 1:
+        raise InputError("A sweep needs at least one wavelength and one frame of each.")
+    for nm in wavelengths:
+        source.check_range(nm)
+    wanted_nm = rig.source.reference_nm or sum(rig.optics.passband_nm) / 2
+    reference = min(wavelengths, key=lambda nm: abs(nm - wanted_nm))
+    plan = {
+        "format_version": FORMAT_VERSION,
+        "wavelengths_nm": wavelengths,
+        "frames": frames,
+        "settings": {**asdict(camera.settings), "exposure_ms": exposure_ms},
+        "serial": camera.identity.get("serial"),
+        "optics": rig.optics.model_dump(mode="json"),
+        "bench": rig.bench.model_dump(mode="json", exclude={"disconnect_after_frames"}),
+    }
+    resuming = _claim(folder, plan, force)
+
+    def record(name: str, count: int, wavelength_nm: float | None) -> None:
+        shots = camera.stream(count)
+        notes = {"wavelength_nm": wavelength_nm} if wavelength_nm else {"target": "dark"}
+        write_recording(folder / name, (replace(shot, metadata=shot.metadata | notes) for shot in shots))
+
+    def visit(nm: float, name: str) -> None:
+        source.tune(nm)
+        if exposure_ms is not None:
+            camera.configure(exposure_ms=exposure_ms)
+        elif camera.settings.exposure_ms is not None and (best_ms := camera.auto_expose()):
+            rung = math.floor(math.log2(best_ms) * _STEPS_AN_OCTAVE + 0.1)
+            camera.configure(exposure_ms=2 ** (rung / _STEPS_AN_OCTAVE))
+        record(name, frames, nm)
+        if (clipped := open_recording(folder / name)[0].saturated_fraction) > 0.001:
+            log.warning(
+                "%.1f%% of %s is saturated; shorten the exposure or dim the light.", 100 * clipped, name
+            )
+
+    stops = _stops(folder, wavelengths, reference, resuming)
+    for done, (nm, name) in enumerate(stops):
+        progress("Sweeping", done, len(stops))
+        visit(nm, name)
+    progress("Sweeping", len(stops), len(stops))
+
+    exposures = {open_recording(file).metadata.get("exposure_ms") for file in folder.glob("*nm*.tif")}
+    source.dark()
+    for done, ms in enumerate(exposures, 1):
+        name = "dark.tif" if ms is None else f"dark_{ms:.6g}ms.tif"
+        if not (folder / name).exists():
+            camera.configure(exposure_ms=ms)
+            record(name, max(frames, 2), None)
+        progress("Taking darks", done, len(exposures))
+
+    powers = [source.power(nm) for nm in wavelengths]
+    if None not in powers:
+        rows = "".join(f"{nm:.7g},{power:.6g}\n" for nm, power in zip(wavelengths, powers, strict=True))
+        _write(folder / "source.csv", "wavelength_nm,power\n" + rows)
+    elif rig.source.power:
+        log.warning("source.power in the rig does not cover every wavelength, so there is no source.csv.")
+    _write(folder / _PLAN, json.dumps({**plan, "finished": True}))
+    shutil.rmtree(folder / _REPLACED, ignore_errors=True)
+    return folder
+
+
+def _stops(
+    folder: Path, wavelengths: list[float], reference: float, resuming: bool
+) -> list[tuple[float, str]]:
+    """The wavelengths still to visit, in order, each with its file's name."""
+    missing = [nm for nm in wavelengths if nm != reference and not (folder / f"{nm:.7g}nm.tif").exists()]
+    if resuming:
+        log.info("Resuming %s: %d of %d wavelengths are left.", folder, len(missing), len(wavelengths))
+    names = (f"{reference:.7g}nm{f'_return{index}' if index else ''}.tif" for index in range(10**6))
+    unused = (name for name in names if not (folder / name).exists())
+    stops = [(reference, next(unused))]
+    for start in range(0, len(missing), _RETURN_EVERY):
+        stops += [(nm, f"{nm:.7g}nm.tif") for nm in missing[start : start + _RETURN_EVERY]]
+        stops.append((reference, next(unused)))
+    return stops
+
+
+def _claim(folder: Path, plan: dict[str, Any], force: bool) -> bool:
+    """Make the folder ready; True if it holds an unfinished run of this very sweep."""
+    if folder.exists() and not folder.is_dir():
+        raise OutputError(f"{folder} is a file; a sweep needs a folder, so choose another name.")
+    old = [file for file in folder.glob("*") if _SWEEP_FILE.fullmatch(file.name)]
+    text = json.dumps({**plan, "finished": False})
+    if old and not force and old != [folder / _PLAN]:
+        stored = (folder / _PLAN).read_bytes() if (folder / _PLAN).exists() else b""
+        if stored == text.encode():
+            return True
+        if b'"finished": false' in stored:
+            raise OutputError(
+                f"{folder} holds an unfinished sweep with other settings; repeat its command to finish it, "
+                "choose another name or replace it with --force."
+            )
+        raise OutputError(f"{folder} already holds a sweep; choose another name or replace it with --force.")
+    if force and old:
+        # The old sweep stays in a hidden folder until the new one is whole.
+        aside = folder / _REPLACED / str(len(list((folder / _REPLACED).glob("*"))))
+        aside.mkdir(parents=True)
+        for file in old:
+            file.replace(aside / file.name)
+    _write(folder / _PLAN, text)
+    return False
+
+
+def _write(path: Path, text: str) -> None:
+    with staged(path, force=True) as stage:
+        stage.write_text(text, encoding="utf-8")
