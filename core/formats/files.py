@@ -80,7 +80,7 @@ def read_cube(
             )
     if wavelengths_nm is not None and len(wavelengths_nm) != bands:
         raise InputError(
-            f"{path} has {bands} bands but {len(wavelengths_nm)} wavelengths; give {bands} with --wavelengths."
+            f"{path} has {bands} bands but {len(wavelengths_nm)} wavelengths; correct --wavelengths."
         )
     data = _load(path, found.array, lazy)
     data = data[None] if data.ndim == 2 else data

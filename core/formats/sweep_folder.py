@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _DARK = re.compile(r"(?<![a-z])dark(s|frames?|field|ref)?(?![a-z])", re.IGNORECASE)
 _WAVELENGTH_COLUMN = re.compile(r"wave|lambda|λ|^\W*(nm|wl)\W*$", re.IGNORECASE)
+_POWER_COLUMN = re.compile(r"power(_.?w)?\s*([(\[/].*)?", re.IGNORECASE)
 
 Power = tuple[NDArray[np.float64], NDArray[np.float64]]
 
@@ -64,14 +65,18 @@ def list_sweep(folder: StrPath) -> SweepFolder:
 def read_power(path: Path) -> Power:
     """A table of wavelength and power, sorted, with repeated readings averaged."""
     table = read_table(path)
+    width = max(len(table.header), 2)
     for line, row in table.rows.items():
-        if len(row) != 2:
-            raise InputError(
-                f"{path}, line {line}: expected two numbers, wavelength_nm and power; correct it."
-            )
+        if len(row) != width:
+            raise InputError(f"{path}, line {line}: expected {width} numbers; give wavelength_nm,power.")
     columns = np.array(list(table.rows.values())).T
-    named = [bool(_WAVELENGTH_COLUMN.search(name)) for name in table.header]
-    wavelengths, power = columns[::-1] if named == [False, True] else columns
+    first = next((index for index, name in enumerate(table.header) if _WAVELENGTH_COLUMN.search(name)), 0)
+    others = [index for index in range(width) if index != first]
+    if width > 2:
+        others = [index for index in others if _POWER_COLUMN.fullmatch(table.header[index])]
+    if len(others) != 1:
+        raise InputError(f"{path} has {width} columns of numbers; name one wavelength_nm and one power.")
+    wavelengths, power = columns[first], columns[others[0]]
     wavelengths_nm = in_nm(wavelengths)
     if wavelengths_nm is None or not np.all(np.isfinite(columns)) or not np.all(power > 0):
         raise InputError(f"{path} must give wavelengths in nm, then powers above zero; correct it.")

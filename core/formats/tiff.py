@@ -33,7 +33,7 @@ _CLASSIC_BYTES = 2**32 - 2**25  # what 32-bit offsets reach, less room for the t
 def scan(path: Path) -> Contents:
     with tifffile.TiffFile(path) as file:
         first = file.pages.first
-        check_size(path, first.shape, first.dtype)
+        check_size(path, first.shape, np.dtype(first.dtype))
         _check_complete(path, file)
         series = file.series[0]
         pages = [page for page in file.pages if page is not None and page.shape == first.shape]
@@ -41,7 +41,7 @@ def scan(path: Path) -> Contents:
         appended = len(pages) > len(series.pages) and not series.is_truncated
         shape = (len(pages), *first.shape) if appended else series.shape
         offset = None if appended else series.dataoffset
-        dtype = series.dtype.newbyteorder(file.byteorder)  # type: ignore[arg-type]
+        dtype = series.dtype.newbyteorder(file.byteorder)
         notes = _notes(file)
         if notes.get("images", 1) * math.prod(first.shape) > math.prod(shape):
             raise InputError(f"{path} is truncated, short of its {notes['images']} images; copy it again.")
@@ -51,7 +51,7 @@ def scan(path: Path) -> Contents:
     def load() -> NDArray[Any]:
         if offset is not None:
             return mapped(path, shape, dtype, offset)
-        return tifffile.imread(path, key=indices if appended else None).reshape(shape)  # type: ignore[arg-type]
+        return tifffile.imread(path, key=indices if appended else None).reshape(shape)
 
     if offset is not None:
         check_size(path, shape, dtype)
@@ -102,7 +102,7 @@ def write(cube: Cube, path: Path) -> None:
         shape=cube.shape,
         dtype=dtype,
         photometric="minisblack",
-        imagej=dtype.str[1:] in _IMAGEJ_TYPES and not big,
+        imagej=dtype.str[1:] in _IMAGEJ_TYPES and not big and cube.shape[2] > 1,  # or it is transposed
         bigtiff=big,
         metadata=notes,
     )
