@@ -20,5 +20,9 @@ lint: .venv/installed
 	MYPYPATH=build/typing $(BIN)/mypy $(addprefix -p ddcassi.,$(PACKAGES))
 	$(BIN)/lint-imports
 
-test: lint
+# A second GenTL producer that needs no hardware. Where it has no wheel, its tests are skipped.
+.venv/tlsimu: | .venv/installed
+	-$(BIN)/pip install --quiet --no-deps --only-binary :all: --target $@ genicam==1.5.0
+
+test: lint .venv/tlsimu
 	$(BIN)/pytest

@@ -1,5 +1,6 @@
 """The camera interface, and all that is the same for every camera."""
 
+import logging
 import math
 import threading
 import time
@@ -16,8 +17,11 @@ from numpy.typing import NDArray
 from ..core import Capture, DeviceError, InputError, Region
 from ..rigs import Rig, Trigger
 from .exposure import find_exposure
+from .pixels import FORMATS
 
 POLL_S = 0.05
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,7 @@ class Frame(NamedTuple):
     pixels: NDArray[Any] | None
     frame_id: int | None
     timestamp_ns: int
-    bit_depth: int | None = None
-    saturation: float | None = None
+    pixel_format: str | None = None  # None for floats, which never clip
     camera_timestamp_ns: int | None = None
 
 
@@ -65,6 +68,7 @@ class Camera(ABC):
         self._running = False
         self._closed = False
         self._last_id: int | None = None
+        self._frames_wanted: int | None = None
 
     @abstractmethod
     def _apply(self, changes: dict[str, Any]) -> Settings:
@@ -85,6 +89,28 @@ class Camera(ABC):
     @abstractmethod
     def _release(self) -> None:
         """Give the device back. This must not fail either."""
+
+    def _follow_rig(self) -> None:
+        """Set what the rig gives, and say where the camera could not follow."""
+        spec = self.rig.camera
+        if spec.binning != self.settings.binning:
+            self.configure(binning=spec.binning)
+        region = None
+        if spec.width or spec.height or spec.left or spec.top:
+            own = self.settings.region
+            width, height = spec.width or own.width - spec.left, spec.height or own.height - spec.top
+            region = Region(spec.left, spec.top, width, height)
+        asked: dict[str, Any] = {"exposure_ms": spec.exposure_ms, "gain_db": spec.gain_db, "region": region}
+        self.configure(**asked, pixel_format=spec.pixel_format, trigger=spec.trigger)
+        for name, wanted in {**asked, "binning": spec.binning}.items():
+            got = getattr(self.settings, name)
+            near = (
+                isinstance(got, float)
+                and wanted is not None
+                and math.isclose(got, wanted, rel_tol=0.02, abs_tol=0.05)
+            )
+            if None not in (wanted, got) and got != wanted and not near:
+                log.warning("The camera cannot set %s to %s, and uses %s.", name, wanted, got)
 
     def __enter__(self) -> Self:
         return self
@@ -164,6 +190,7 @@ class Camera(ABC):
         with self._lock:
             self._halt()
             self.dropped_frames = self.incomplete_frames = 0
+            self._frames_wanted = frames and frames * average
         try:
             for _ in count() if frames is None else range(frames):
                 yield self._next() if average == 1 else self._mean_of(average)
@@ -231,12 +258,13 @@ class Camera(ABC):
         }
         if frame.camera_timestamp_ns is not None:
             metadata["camera_timestamp_ns"] = frame.camera_timestamp_ns
+        layout = FORMATS.get(frame.pixel_format or "")
         return Capture(
             frame.pixels,
             exposure_ms=settings.exposure_ms,
             gain_db=settings.gain_db,
-            bit_depth=frame.bit_depth,
-            saturation=frame.saturation and min(frame.saturation, self.rig.camera.saturation or math.inf),
+            bit_depth=layout.bit_depth if layout else None,
+            saturation=min(layout.saturation, self.rig.camera.saturation or math.inf) if layout else None,
             region=settings.region,
             binning=settings.binning,
             frame_id=frame.frame_id,

@@ -3,6 +3,7 @@
 from ..core import Cube, InputError, StrPath
 from ..rigs import Rig
 from .camera import Camera
+from .genicam import GenicamCamera
 from .light import Ask, LightSource, ManualFilters
 from .simulated import SimulatedBench, SimulatedCamera
 
@@ -15,8 +16,6 @@ def open_camera(rig: Rig, cti: StrPath | None = None, scene: Cube | None = None)
         return SimulatedBench(rig, scene).camera
     if scene is not None:
         raise InputError(f"The rig {rig.name} has a real camera; leave out --scene or use --rig simulated.")
-    from .genicam import GenicamCamera
-
     return GenicamCamera(rig, cti)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core import InputError, OutputError, Progress, StrPath, silent, staged
+from ..core import InputError, OutputError, Progress, StrPath, parse_wavelengths, silent, staged
 from ..core.formats.recording import open_recording, write_recording
 from ..rigs import Rig
 from .camera import Camera
@@ -33,8 +33,6 @@ def sweep_wavelengths(rig: Rig) -> NDArray[np.float64]:
     """The wavelengths that the rig asks for; by default, its passband in steps of 10 nm."""
     listed = rig.source.wavelengths
     if isinstance(listed, str):
-        from ..core import parse_wavelengths
-
         return parse_wavelengths(listed)
     low, high = rig.optics.passband_nm
     return np.arange(low, high + 1e-6, 10) if listed is None else np.unique(listed)
@@ -110,6 +108,9 @@ def record_sweep(
             camera.configure(exposure_ms=ms)
             record(name, max(frames, 2), None)
         progress("Taking darks", done, len(exposures))
+    dark = open_recording(folder / name)[0]
+    if dark.saturation and np.count_nonzero(dark.pixels) < 0.99 * dark.pixels.size:
+        log.warning("The darks are clipped at zero; raise BlackLevel under camera.nodes in the rig.")
 
     powers = [source.power(nm) for nm in wavelengths]
     if None not in powers:

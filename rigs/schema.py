@@ -17,6 +17,8 @@ FORMAT_VERSION = 1
 _PRESET_FOLDER = Path(__file__).with_name("presets")
 PRESETS = tuple(sorted(file.stem for file in _PRESET_FOLDER.glob("*.yaml")))
 
+_ANY_CASE = ("geometry", "driver", "trigger")
+
 Trigger = Literal["free", "software", "hardware"]
 _Nanometres = Annotated[float, Field(ge=200, le=2500)]
 _Fraction = Annotated[float, Field(ge=0, lt=1)]
@@ -31,10 +33,12 @@ class _Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, Mapping) else ():
+        if not isinstance(values, Mapping):
+            return values
+        for key in values:
             if key not in cls.model_fields:
                 raise ValueError(f"there is no key {key!r}; {_suggestion(str(key), list(cls.model_fields))}")
-        return values
+        return {key: str(value).lower() if key in _ANY_CASE else value for key, value in values.items()}
 
 
 class Optics(_Section):

@@ -107,16 +107,8 @@ class SimulatedCamera(Camera):
         self._due = 0.0
         self._light: tuple[object, Image] | None = None
         self._exposed: tuple[object, Image, Image] | None = None
-        spec = rig.camera
         self.settings = Settings(20.0, 0.0, Region(0, 0, *shape[::-1]), 1, "Mono12", "free")
-        self.configure(
-            exposure_ms=spec.exposure_ms,
-            gain_db=spec.gain_db,
-            region=Region(spec.left, spec.top, spec.width or shape[1], spec.height or shape[0]),
-            binning=spec.binning,
-            pixel_format=spec.pixel_format,
-            trigger=spec.trigger,
-        )
+        self._follow_rig()
 
     @cached_property
     def gain(self) -> Image:
@@ -198,7 +190,7 @@ class SimulatedCamera(Camera):
         counts += mean
         pixels: NDArray[Any] = counts.clip(0, 2**bits - 1, out=counts).astype("u1" if bits == 8 else "u2")
         pixels <<= layout.bit_depth - bits
-        return Frame(pixels, self._frames - 1, self.source.clock_ns, layout.bit_depth, layout.saturation)
+        return Frame(pixels, self._frames - 1, self.source.clock_ns, self.settings.pixel_format)
 
     def _illuminate(self) -> tuple[object, Image]:
         key = (self.source.state, self.source.target, self.source.optics.drift_px)
