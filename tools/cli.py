@@ -9,9 +9,12 @@ import typer
 from .console import Messages, say
 
 # Each is the function of that name in the module of that name under `commands/`.
-COMMANDS: tuple[str, ...] = (
+COMMANDS: tuple[str, ...] = ("train", 
+    "devices",
     "capture",
     "sweep",
+    "live",
+    "view",
     "info",
     "convert",
 )

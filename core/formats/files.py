@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..output import StrPath, staged
 from . import envi
 from .choice import bands_first, choose_array
-from .stored import BandAxis, Stored, reading
+from .stored import BandAxis, Stored, in_c_order, reading
 from .table import FORMATS, format_of, scan, writer_for
 
 
@@ -51,8 +51,8 @@ def _load(path: Path, array: Stored, lazy: bool = False) -> NDArray[Any]:
         values = array.load()
         if lazy:
             return np.asarray(values)
-        copy = True if isinstance(values, np.memmap) else None
-        return np.array(values, values.dtype.newbyteorder("="), order="C", copy=copy)
+        ready = values.flags.c_contiguous and values.dtype.isnative and not isinstance(values, np.memmap)
+        return values if ready else in_c_order(values, values.dtype.newbyteorder("="))
 
 
 def read_cube(

@@ -153,14 +153,22 @@ def write_v73(cube: Cube, path: Path) -> None:
 
     from . import hdf5
 
+    def classify(dataset: h5py.Dataset, name: str) -> None:
+        # MATLAB's strings are "null-terminated" with no room for the null, and matio reads no others.
+        string = h5py.h5t.C_S1.copy()
+        string.set_size(len(name))
+        scalar = h5py.h5s.create(h5py.h5s.SCALAR)
+        h5py.h5a.create(dataset.id, b"MATLAB_class", string, scalar).write(np.array(name, "S"), string)
+
     with h5py.File(path, "w", userblock_size=512) as file:
         name, dtype = _class_of(cube.data.dtype)
-        hdf5.store(file, "cube", cube.data.transpose(0, 2, 1), dtype).attrs["MATLAB_class"] = np.bytes_(name)
+        classify(hdf5.store(file, "cube", cube.data.transpose(0, 2, 1), dtype), name)
         file["ddcassi"] = np.frombuffer(encode_record(cube).encode("utf-16le"), "<u2")[:, None]
-        file["ddcassi"].attrs.update(MATLAB_class=np.bytes_("char"), MATLAB_int_decode=np.int32(2))
+        file["ddcassi"].attrs["MATLAB_int_decode"] = np.int32(2)
+        classify(file["ddcassi"], "char")
         if cube.wavelengths_nm is not None:
             file["wavelengths_nm"] = cube.wavelengths_nm[:, None]
-            file["wavelengths_nm"].attrs["MATLAB_class"] = np.bytes_("double")
+            classify(file["wavelengths_nm"], "double")
     with path.open("r+b") as raw:
         raw.write(b"MATLAB 7.3 MAT-file, Created by: ddcassi HDF5 schema 1.00 .".ljust(116))
         raw.write(bytes(8) + b"\x00\x02IM")

@@ -19,6 +19,8 @@ MAX_HEADER_BYTES = 4 * 2**20
 CUBE_FORMAT = "ddcassi-cube"
 CUBE_VERSION = 1
 
+_BLOCK = 64
+
 BandAxis = Literal["first", "last"]
 
 
@@ -107,7 +109,25 @@ def mapped(path: Path, shape: tuple[int, ...], dtype: DTypeLike, offset: int) ->
 
 def planes(data: NDArray[Any], dtype: DTypeLike) -> Iterator[NDArray[Any]]:
     """An array one contiguous plane at a time, so that writing it never copies the whole."""
-    return (np.ascontiguousarray(plane, dtype) for plane in data)
+    for plane in data:
+        ready = plane.flags.c_contiguous and plane.dtype == dtype
+        yield plane if ready else in_c_order(plane, dtype)
+
+
+def in_c_order(values: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    """A copy. Axes are exchanged in blocks that stay in the cache, which is several times faster."""
+    copy = np.empty(values.shape, dtype)
+    for block in _blocks(values):
+        copy[block] = values[block]
+    return copy
+
+
+def _blocks(values: NDArray[Any]) -> list[Any]:
+    if values.strides[-1] > values.strides[-2]:  # columns are contiguous
+        return [np.s_[..., at : at + _BLOCK] for at in range(0, values.shape[-1], _BLOCK)]
+    if values.ndim == 3 and values.strides[0] < values.strides[2]:  # spectra are contiguous
+        return [np.s_[:, row] for row in range(values.shape[1])]
+    return [...]
 
 
 def widened(dtype: np.dtype[Any], supported: str) -> np.dtype[Any]:
