@@ -2,6 +2,7 @@
 
 from .capture import Capture, Region
 from .colour import encode_srgb, rgb_weights, to_srgb
+from .counts import clip_level, count_step, mean_capture
 from .cube import Cube
 from .errors import CalibrationError, DdcassiError, DeviceError, InputError, OutputError
 from .output import StrPath, check_output, staged
@@ -20,7 +21,10 @@ __all__ = [
     "Region",
     "StrPath",
     "check_output",
+    "clip_level",
+    "count_step",
     "encode_srgb",
+    "mean_capture",
     "parse_wavelengths",
     "rgb_weights",
     "silent",

@@ -9,14 +9,20 @@ import typer
 from .console import Messages, say
 
 # Each is the function of that name in the module of that name under `commands/`.
-COMMANDS: tuple[str, ...] = ("train", 
+COMMANDS: tuple[str, ...] = (
+    "demo",
     "devices",
     "capture",
     "sweep",
-    "live",
-    "view",
+    "calibrate",
+    "reconstruct",
+    "simulate",
+    "evaluate",
     "info",
     "convert",
+    "live",
+    "view",
+    "train",
 )
 
 app = typer.Typer(

@@ -1,0 +1,1 @@
+"""The reconstruction methods: one module each, listed in `table.py`."""

@@ -1,0 +1,1 @@
+"""Training `unrolled` on a folder of cubes."""

@@ -8,8 +8,10 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from ..basis import resampling
+from ...core import Region
 from ..operators import PixelCode, ShearedCode
+from ..unrolled.basis import resampling
+from ..unrolled.network import STRIDE
 from .instruments import (
     Array,
     Floats,
@@ -31,7 +33,7 @@ class Batch:
     noise: Tensor  # the frame's standard deviation, or zero where the network is not told
 
 
-def dd_batch(rng: Generator, scenes: Scenes, wavelengths_nm: Floats, count: int = 5, size: int = 64) -> Batch:
+def dd_batch(rng: Generator, scenes: Scenes, wavelengths_nm: Floats, count: int = 6, size: int = 64) -> Batch:
     """Ideal DD and SS coding, and benches of 8 to 100 px of dispersion at any angle."""
     bands = random_bands(rng, wavelengths_nm) if rng.random() < 0.12 else wavelengths_nm
     truth = _patches(rng, scenes, wavelengths_nm, bands, (count, size, size))
@@ -62,6 +64,23 @@ def sd_batch(rng: Generator, scenes: Scenes, wavelengths_nm: Floats, count: int 
         frames[i] += np.float32(rng.uniform(0, 0.015) * (rng.random() < 0.5)) * clean[i].max()  # stray light
         noises[i] = noise * (rng.random() < 0.3)
     return Batch(torch.from_numpy(truth), bands, operator, _images(tuple(frames)), _images(tuple(noises)))
+
+
+def validation_batch(geometry: str, cube: Array, wavelengths_nm: Floats, size: int = 512) -> Batch:
+    """A cube's centre through a fixed ideal mask: 1 px a band for DD, and 2 px for SD."""
+    middle = Region.of(cube.shape).middle(size)
+    cube = cube[:, *middle.slices][:, : middle.height // STRIDE * STRIDE, : middle.width // STRIDE * STRIDE]
+    truth, (bands, height, width) = torch.tensor(cube)[None], cube.shape
+    shifts = np.arange(bands) * (2.0 if geometry == "sd" else 1.0)
+    shape = (height, width + int(shifts[-1]) * (geometry == "sd"))
+    codes = torch.from_numpy(ideal_codes(np.random.default_rng(0), shifts, shape).copy())[None]
+    operator = (
+        ShearedCode(codes, np.outer(shifts, (0, 1)), (height, width))
+        if geometry == "sd"
+        else PixelCode(codes)
+    )
+    frame = operator.forward(truth)
+    return Batch(truth, wavelengths_nm, operator, frame, torch.zeros_like(frame))
 
 
 def _dd_example(rng: Generator, patch: Array, bands: Floats) -> tuple[Array, Array, Array]:

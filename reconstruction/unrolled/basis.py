@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.interpolate import CubicSpline
 
 _FADE_NM = 10.0
 
@@ -16,6 +15,10 @@ def principal_spectra(spectra: NDArray[np.float32], rank: int) -> NDArray[np.flo
 
 def resampling(source_nm: NDArray[np.float64], target_nm: NDArray[np.float64]) -> NDArray[np.float32]:
     """The matrix (targets, sources) that interpolates spectra. Past either end their slope fades out."""
+    if np.array_equal(source_nm, target_nm):
+        return np.eye(len(source_nm), dtype=np.float32)
+    from scipy.interpolate import CubicSpline
+
     spline = CubicSpline(source_nm, np.eye(len(source_nm)), bc_type="natural")
     inside = np.clip(target_nm, source_nm[0], source_nm[-1])
     beyond = _FADE_NM * np.tanh((target_nm - inside) / _FADE_NM) / 2

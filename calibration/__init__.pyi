@@ -1,0 +1,17 @@
+from .calibration import Calibration as Calibration
+from .estimate import calibrate as calibrate
+from .file import describe_file as describe_file
+from .placement import Drift as Drift
+from .quality import verdict as verdict
+from .report import write_report as write_report
+from .sensor import Signal as Signal
+from .sensor import linearise as linearise
+from .sensor import sensitivity as sensitivity
+from .staleness import covering as covering
+from .staleness import measure_drift as measure_drift
+from .target import measure_target as measure_target
+from .update import correct_wavelengths as correct_wavelengths
+from .update import update_drift as update_drift
+from .white import White as White
+from .white import fit_white as fit_white
+from .white import measure_leak as measure_leak

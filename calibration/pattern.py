@@ -1,0 +1,129 @@
+"""Finds the mask's pattern in a frame of any scene.
+
+Over a small patch, a frame's fine detail is about its local brightness times a blend of the
+codes' fine detail. How much of it the best blend explains says whether the mask is the right one,
+and the blend's slope across the dispersion says how far the mask has moved.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..core import Region
+from .calibration import Calibration
+from .placement import Floats, Image, across
+from .sensor import Signal
+
+SEARCH_PX = 3
+_SIDE_PX, _CELLS, _BLENDS = 48, 4, 10
+_SLOPE = np.array([1, -8, 0, 8, -1], np.float32) / 12
+
+
+@dataclass(frozen=True)
+class Patch:
+    window: Region
+    detail: Image  # the frame less its local mean, weighted; flattened
+    weight: Image  # what the codes' detail is multiplied by to compare with it
+
+
+@dataclass(frozen=True)
+class Fit:
+    explained: float  # the share of the patch's detail that the codes explain
+    chance: float  # the share that unrelated codes do
+    expected: float  # the share that the right codes should, at the least; zero if no pattern shows
+    sideways_px: float  # how far the pattern lies across the dispersion from where it should
+    variance_px2: float
+
+
+def bright_patches(signal: Signal) -> list[Patch]:
+    """From each cell of a grid over the frame, the patch with most light, if that is enough."""
+    side = min(_SIDE_PX, min(signal.values.shape) - 2 * SEARCH_PX)
+    if side < 24:
+        return []
+    usable = Region.of(signal.values.shape).grown(-SEARCH_PX, -SEARCH_PX)
+    rows, columns = usable.height // side, usable.width // side
+    step = 1 + min(rows, columns) // 16
+    blocks = signal.values[Region(SEARCH_PX, SEARCH_PX, columns * side, rows * side).slices][::step, ::step]
+    levels = cv2.resize(np.sqrt(blocks.clip(0)), (columns, rows), interpolation=cv2.INTER_AREA)
+    patches = []
+    for cell in Region.of(levels.shape).split(-(-rows // _CELLS), -(-columns // _CELLS)):
+        row, column = np.unravel_index(levels[cell.slices].argmax(), (cell.height, cell.width))
+        if levels[cell.slices].max() > 0.35 * levels.max():
+            window = Region(
+                usable.left + (cell.left + int(column)) * side,
+                usable.top + (cell.top + int(row)) * side,
+                side,
+                side,
+            )
+            patches.append(_patch(signal, window))
+    return patches
+
+
+def fit_patch(patch: Patch, calibration: Calibration, search: bool = True) -> Fit:
+    """With `search`, whole-pixel offsets across the dispersion are tried before the fine fit."""
+    wanted = patch.window.grown(SEARCH_PX, SEARCH_PX)
+    codes = calibration.codes(wanted)
+    centres = np.linspace(0, len(codes) - 1, min(_BLENDS, len(codes)))
+    tents = (1 - np.abs(np.arange(len(codes)) - centres[:, None]) / centres[1]).clip(0).astype(np.float32)
+    blends = np.tensordot(tents, codes, 1) / (codes.mean() * len(codes) + np.float32(1e-30))
+    details = np.stack([blend - _smooth(blend) for blend in blends])
+    sideways = across(calibration.optics.axis)
+
+    def design(images: Image, steps: int) -> Image:
+        down, right = np.rint(-steps * sideways).astype(int)
+        window = patch.window.relative_to(wanted).moved(down, right)
+        return (images[:, *window.slices] * patch.weight).reshape(len(images), -1)
+
+    tried = range(-SEARCH_PX, SEARCH_PX + 1) if search else range(1)
+    steps = max(tried, key=lambda n: _regress(design(details, n), patch.detail)[0])
+    explained, blend, _ = _regress(design(details, steps), patch.detail)
+    chance = max(_regress(design(details[:, ::-1, ::-1], n), patch.detail)[0] for n in tried)
+
+    picture = np.tensordot(blend.astype(np.float32), details, 1)
+    slope = sum(
+        share * cv2.filter2D(picture, -1, taps)
+        for share, taps in zip(sideways.astype(np.float32), (_SLOPE[:, None], _SLOPE[None]), strict=True)
+    )
+    _, fine, variances = _regress(design(np.concatenate([details, -slope[None]]), steps), patch.detail)
+    offset = float(np.rint(steps * sideways) @ sideways + np.clip(fine[-1], -1, 1))
+    grey = float(np.square(design(details.sum(0, keepdims=True), 0)).sum())
+    return Fit(explained, chance, _expected(patch, grey), offset, float(variances[-1]))
+
+
+def _patch(signal: Signal, window: Region) -> Patch:
+    values, valid = signal.values[window.slices], signal.valid[window.slices].astype(np.float32)
+    values = values / (np.abs(values).max() + np.float32(1e-30))
+    brightness = _smooth(values) / (_smooth(valid) + 1e-6)
+    detail = (values - brightness) * valid
+    # The scene's own edges are the main disturbance, so busy places count for less.
+    energy = cv2.blur(detail**2, (9, 9)).clip(0)
+    trust = valid / np.sqrt(energy + 0.5 * np.median(energy) + 1e-8)
+    return Patch(window, (detail * trust).ravel(), brightness * trust)
+
+
+def _expected(patch: Patch, grey_energy: float) -> float:
+    """The detail that a grey scene would show, as far as the frame has that much which is not white noise."""
+    detail = patch.detail.reshape(patch.weight.shape)
+    energy = float(patch.detail @ patch.detail) + 1e-12
+    if energy < 0.2 * grey_energy:  # nothing is modulated, as in a dark frame with a black level
+        return 0.0
+    neighbours = max(float(np.sum(detail[1:] * detail[:-1])), float(np.sum(detail[:, 1:] * detail[:, :-1])))
+    return max(min(grey_energy, 2 * neighbours, energy) / energy, 0.0)
+
+
+def _regress(design: Image, values: Image) -> tuple[float, Floats, Floats]:
+    """The share of `values` that the rows of `design` explain, their factors, and those factors' variances."""
+    normal, moments = (design @ design.T).astype(np.float64), design @ values
+    inverse = np.linalg.inv(normal + np.diag(1e-4 * normal.diagonal() + 1e-12))
+    factors, energy = inverse @ moments, float(values @ values) + 1e-12
+    explained = min(float(factors @ moments) / energy, 1 - 1e-6)
+    return (
+        explained,
+        factors,
+        inverse.diagonal() * energy * (1 - explained) * 6 / len(values),
+    )  # neighbours correlate
+
+
+def _smooth(image: Image) -> Image:
+    return cv2.GaussianBlur(image, (0, 0), 2.0)

@@ -1,0 +1,123 @@
+"""Measures how one picture of the mask is displaced and blurred against another, patch by patch.
+
+Only low frequencies are used: they are free of aliasing, which would pull every shift towards
+whole pixels, and they hold signal enough for a thousandth of a pixel.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from ..core import Region
+from .placement import Floats, Image
+
+_GRID = 9  # patches along each side, at most
+_BAND = (0.025, 0.2)  # cycles per pixel
+_COARSE_PX = 768
+SMALLEST_OVERLAP_PX = 36
+
+
+@dataclass(frozen=True)
+class Matches:
+    """n patches of a picture: picture(p) ≈ gain · reference(p − shift) near each point."""
+
+    points: Floats  # (n, 2)
+    shifts: Floats  # (n, 2)
+    weights: Floats  # (n,) inverse variances of the shifts, up to a factor
+    log_gains: Floats  # (n,)
+    coherence: float  # 1 if the pictures agree but for noise-free blur, near 0 if they are unrelated
+    blur: Floats  # (2, 2) covariance in px² of the picture's blur, less the reference's
+    power: Floats  # the picture's mean power spectrum, in the order of `fft2`
+
+
+def coarse_shift(picture: Image, reference: Image) -> tuple[Floats, float]:
+    """The whole-pixel displacement at the centre, and how many deviations its peak stands above the rest."""
+    middle = Region.of(picture.shape).middle(_COARSE_PX)
+    size = [fft.next_fast_len(side * 7 // 4, real=True) for side in (middle.height, middle.width)]
+    one, other = (fft.rfft2(_details(image[middle.slices]), size) for image in (picture, reference))
+    scores = fft.irfft2(one * other.conj(), size)
+    peak = np.array(np.unravel_index(scores.argmax(), scores.shape))
+    shift = (peak + np.array(size) // 2) % size - np.array(size) // 2
+    return shift.astype(float), float(scores.max() / (scores.std() + 1e-30))
+
+
+def match(picture: Image, reference: Image, start: Floats) -> Matches | None:
+    """Refine a displacement that is right to a few pixels. None if the pictures overlap too little."""
+    overlap = np.array(picture.shape) - np.abs(start)
+    if overlap.min() < SMALLEST_OVERLAP_PX:
+        return None
+    side = 64 if overlap.min() >= 128 else 32
+    slack = np.minimum((overlap - side) // 4, 2 + 0.06 * np.abs(start))
+    lines = [
+        np.linspace(max(s, 0) + edge, size + min(s, 0) - side - edge, min(int(2 * room / side), _GRID))
+        for s, size, room, edge in zip(start, picture.shape, overlap, slack, strict=True)
+    ]
+    corners = np.stack(np.meshgrid(*lines, indexing="ij"), -1).reshape(-1, 2).round()
+    rows, columns = np.meshgrid(fft.fftfreq(side), fft.fftfreq(side), indexing="ij")
+    radius = np.hypot(rows, columns)
+    band = (radius > _BAND[0]) & (radius < _BAND[1])
+    frequencies = 2 * np.pi * np.stack([rows[band], columns[band]], 1)
+
+    spectra, levels = _spectra(picture, corners, side)
+    shifts = np.tile(start, (len(corners), 1))
+    cross = spectra * _spectra(reference, corners - shifts, side)[0].conj()
+    peaks = fft.ifft2(cross * (radius > _BAND[0])).real.reshape(len(corners), -1).argmax(1)
+    shifts += (np.stack(np.unravel_index(peaks, (side, side)), 1) + side // 2) % side - side // 2
+    for _ in range(3):
+        references, reference_levels = _spectra(reference, corners - shifts, side)
+        cross = spectra[:, band] * references[:, band].conj()
+        normal = np.einsum("nf,fi,fj->nij", np.abs(cross), frequencies, frequencies) + 1e-20 * np.eye(2)
+        slopes = (np.abs(cross) * np.angle(cross)) @ frequencies
+        shifts -= np.linalg.solve(normal, slopes[..., None])[..., 0].clip(-1, 1)
+
+    own, theirs = np.abs(spectra[:, band]) ** 2, np.abs(references[:, band]) ** 2
+    ratio = cross.real.sum(0) / (theirs.sum(0) + 1e-30)
+    coherences = (cross.real @ ratio) / np.sqrt(own.sum(1) * (theirs @ ratio**2) + 1e-30)
+    # A patch must be lit, must match, and must lie in both pictures.
+    good = (coherences > 0.5) & (levels > 0.2 * levels.max()) & (reference_levels > 0)
+    good &= np.all((corners - shifts > -1) & (corners - shifts < np.array(picture.shape) - side + 1), 1)
+    if not good.any():
+        return None
+    return Matches(
+        points=corners[good] + (side - 1) / 2,
+        shifts=shifts[good],
+        weights=1 / (1.02 - coherences[good] ** 2),
+        log_gains=np.log(levels[good] / reference_levels[good]),
+        coherence=float(np.median(coherences[good])),
+        blur=gaussian_blur(ratio, theirs.sum(0), frequencies),
+        power=np.mean(np.abs(spectra[good]) ** 2, 0),
+    )
+
+
+def gaussian_blur(gain: Floats, power: Floats, frequencies: Floats) -> Floats:
+    """The covariance Σ for which gain ∝ exp(−ωᵀΣω / 2), at angular frequencies (n, 2) of that power."""
+    rows, columns = frequencies.T
+    design = np.stack([np.ones_like(rows), rows**2, 2 * rows * columns, columns**2], 1) * -0.5
+    floor = 0.1 * np.quantile(gain, 0.95)
+    weights = np.sqrt(power) * np.minimum(gain, 10 * floor) * (gain > floor)
+    _, a, b, c = np.linalg.lstsq(design * weights[:, None], weights * np.log(np.maximum(gain, 1e-9)))[0]
+    return np.array([[a, b], [b, c]])
+
+
+def _spectra(image: Image, corners: Floats, side: int) -> tuple[NDArray[np.complex64], Floats]:
+    """Spectra of Hann-windowed patches at fractional corners, with no interpolation; and their means."""
+    whole = corners.round().astype(int).clip(0, np.array(image.shape) - side)
+    patches = np.lib.stride_tricks.sliding_window_view(image, (side, side))[whole[:, 0], whole[:, 1]]
+    fractions = (corners - whole)[..., None]
+    tapers = (np.sin(np.pi * (np.arange(side) + 0.5 - fractions) / side) ** 2).astype(np.float32)
+    ramps = np.exp(2j * np.pi * fft.fftfreq(side) * fractions).astype(np.complex64)
+    windows = tapers[:, 0, :, None] * tapers[:, 1, None] * np.isfinite(patches)
+    patches = np.nan_to_num(patches, copy=False)
+    levels = (patches * windows).sum((1, 2)) / (windows.sum((1, 2)) + 1e-12)
+    spectra = fft.fft2((patches - levels[:, None, None]) * windows)
+    return spectra * ramps[:, 0, :, None] * ramps[:, 1, None], levels.astype(np.float64)
+
+
+def _details(image: Image) -> Image:
+    """The mask's pattern without the lighting, and with a field stop's edge held down."""
+    image = np.nan_to_num(image)
+    details = image - cv2.blur(image, (13, 13))
+    return details.clip(-2 * details.std(), 2 * details.std())

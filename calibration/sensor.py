@@ -1,0 +1,100 @@
+"""From a camera's counts to light: dark level, noise, saturation and defective pixels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core import Capture, InputError, Region, clip_level, count_step
+from .placement import Image
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A frame with the dark level removed. Pixels that cannot be trusted are zero and not `valid`."""
+
+    values: Image
+    valid: NDArray[np.bool_]
+    noise: Image | None = None  # standard deviation, where the sensor is known
+
+
+@dataclass(frozen=True)
+class Sensor:
+    """A camera as a sweep found it. Levels are in its own counts, at the gain of the darks."""
+
+    dark: Image  # (H, W), at no exposure if `dark_per_ms` is known
+    dark_per_ms: float
+    defective: NDArray[np.bool_]
+    read_noise: float
+    counts_per_electron: float
+    count_step: int  # 16 where 12-bit counts were stored shifted up to 16 bits
+    saturation: float | None = None
+    bit_depth: int | None = None
+    gain_db: float | None = None
+    region: Region | None = None
+    binning: int | None = None
+    float_counts: bool = False  # the sweep stored raw counts as bare floats, so frames will too
+
+    def count_scale(self, capture: Capture) -> float:
+        """The factor from a frame's stored values to this sensor's counts."""
+        if capture.saturation and capture.bit_depth and self.saturation and self.bit_depth:
+            return 2.0 ** round(np.log2(self.saturation / capture.saturation))
+        if (step := count_step(capture)) > 1:
+            return 1 / step
+        # Low bits in use mean counts that are not shifted, unless they are too large for that.
+        return 1 / self.count_step if np.nanmax(capture.pixels) >= 2**16 / self.count_step else 1.0
+
+    def relative_gain(self, capture: Capture) -> float:
+        return (
+            1.0
+            if capture.gain_db is None or self.gain_db is None
+            else 10 ** ((capture.gain_db - self.gain_db) / 20)
+        )
+
+    def dark_current(self, capture: Capture) -> float:
+        return self.dark_per_ms * (capture.exposure_ms or 0) * self.relative_gain(capture)
+
+
+def linearise(
+    capture: Capture, sensor: Sensor | None, window: Region | None = None, dark: Capture | None = None
+) -> Signal:
+    """The light in a frame that covers `window` of the sensor. `dark` replaces the sensor's dark level."""
+    values, level = capture.pixels.astype(np.float32), clip_level(capture)
+    valid = np.isfinite(values) if level is None else np.isfinite(values) & (values < level)
+    if dark is not None and dark.shape != capture.shape:
+        raise InputError(f"The dark frame is {dark.shape} but the frame is {capture.shape}; they must match.")
+    slices = (window or Region.of(capture.shape)).slices
+    noise = None
+    if sensor is not None and (
+        is_raw(capture) or (sensor.float_counts and not capture.metadata.get("linear"))
+    ):
+        values *= sensor.count_scale(capture)
+        values -= sensor.dark_current(capture)
+        if dark is None:
+            values -= sensor.dark[slices]
+        else:
+            values -= dark.pixels * np.float32(sensor.count_scale(dark)) - np.float32(
+                sensor.dark_current(dark)
+            )
+        valid &= ~sensor.defective[slices]
+        gain = sensor.relative_gain(capture)
+        noise = np.fmax(values, 0) * np.float32(gain * sensor.counts_per_electron / capture.averaged)
+        noise += (gain * sensor.read_noise) ** 2 / capture.averaged
+        np.sqrt(noise, out=noise)
+    elif dark is not None:
+        values -= dark.pixels
+    valid &= np.isfinite(values)
+    values[~valid] = 0
+    if noise is not None:
+        noise[~valid] = 0
+    return Signal(values, valid, noise)
+
+
+def is_raw(capture: Capture) -> bool:
+    """Whether the pixels are a camera's counts, or their mean, rather than already linear."""
+    return capture.pixels.dtype.kind != "f" or capture.bit_depth is not None
+
+
+def sensitivity(capture: Capture) -> float:
+    """Exposure in ms times gain; what a frame does not record counts as 1."""
+    return (capture.exposure_ms or 1.0) * 10 ** ((capture.gain_db or 0.0) / 20)

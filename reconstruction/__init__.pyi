@@ -1,0 +1,11 @@
+from .methods.table import METHODS as METHODS
+from .metrics import Scores as Scores
+from .metrics import evaluate as evaluate
+from .operators import Operator as Operator
+from .operators import PixelCode as PixelCode
+from .operators import ShearedCode as ShearedCode
+from .reconstructor import Reconstructor as Reconstructor
+from .reconstructor import reconstruct as reconstruct
+from .simulation import simulate as simulate
+from .tiling import operator_for as operator_for
+from .training.loop import train as train

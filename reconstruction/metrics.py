@@ -1,0 +1,81 @@
+"""How close a cube is to the truth."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core import Cube, InputError
+
+Array = NDArray[Any]
+_WINDOW, _SIGMA = 11, 1.5
+
+
+@dataclass(frozen=True)
+class Scores:
+    psnr_db: float
+    ssim: float
+    sam_rad: float
+
+
+def evaluate(cube: Cube, truth: Cube, peak: float = 1.0, fit_gain: bool = False) -> Scores:
+    """Score `cube`, after scaling it by the one best factor if `fit_gain`."""
+    if cube.shape != truth.shape:
+        raise InputError(f"The cube is {cube.shape} but the truth is {truth.shape}; they must match.")
+    ours, theirs = cube.wavelengths_nm, truth.wavelengths_nm
+    if ours is not None and theirs is not None and not np.allclose(ours, theirs, rtol=0, atol=0.5):
+        raise InputError("The cube and the truth have different wavelengths, so their bands do not compare.")
+    if min(cube.shape[1:]) < _WINDOW:
+        raise InputError(f"SSIM needs images of at least {_WINDOW} × {_WINDOW} pixels.")
+    x, t = np.asarray(cube.data, np.float32), np.asarray(truth.data, np.float32)
+    for name, values in (("cube", x), ("truth", t)):
+        if not np.isfinite(values).all():
+            raise InputError(f"The {name} holds NaN or infinite values, which cannot be scored.")
+    if fit_gain:
+        x = x * np.float32(best_gain(x, t))
+    return Scores(psnr(x, t, peak), ssim(x, t, peak), sam(x, t))
+
+
+def best_gain(cube: Array, truth: Array) -> float:
+    """The factor g that minimises ‖g · cube − truth‖."""
+    energy = np.einsum("khw,khw->", cube, cube, dtype=np.float64)
+    return float(np.einsum("khw,khw->", cube, truth, dtype=np.float64) / energy) if energy else 1.0
+
+
+def psnr(cube: Array, truth: Array, peak: float = 1.0) -> float:
+    """The mean over bands of each band's PSNR in dB. A band counts for at most 200 dB."""
+    errors = np.array([np.square(x - t).mean(dtype=np.float64) for x, t in zip(cube, truth, strict=True)])
+    return float(-10 * np.log10(np.maximum(errors / peak**2, 1e-20)).mean())
+
+
+def ssim(cube: Array, truth: Array, peak: float = 1.0) -> float:
+    """The mean over bands of SSIM (Wang et al. 2004), with its 11-pixel Gaussian window."""
+    import cv2
+
+    def mean(image: Array) -> Array:
+        edge = _WINDOW // 2
+        return cv2.GaussianBlur(image, (_WINDOW, _WINDOW), _SIGMA)[edge:-edge, edge:-edge]
+
+    def band(x: Array, t: Array) -> float:
+        x, t = x.astype(np.float64) / peak, t.astype(np.float64) / peak
+        mean_x, mean_t = mean(x), mean(t)
+        product, squares = mean_x * mean_t, mean_x**2 + mean_t**2
+        luminance = (2 * product + 0.01**2) / (squares + 0.01**2)
+        structure = (2 * (mean(x * t) - product) + 0.03**2) / (mean(x * x + t * t) - squares + 0.03**2)
+        return float((luminance * structure).mean())
+
+    return float(np.mean([band(x, t) for x, t in zip(cube, truth, strict=True)]))
+
+
+def sam(cube: Array, truth: Array) -> float:
+    """The mean angle in radians between spectra, over the pixels where the truth is not black.
+
+    A black estimate of such a pixel counts as a right angle.
+    """
+    dot, own, true = (
+        np.einsum("khw,khw->hw", a, b, dtype=np.float64)
+        for a, b in ((cube, truth), (cube, cube), (truth, truth))
+    )
+    cosines = (dot / np.maximum(np.sqrt(own * true), np.finfo(float).tiny))[true > 0]
+    return float(np.arccos(cosines.clip(-1, 1)).mean()) if cosines.size else 0.0

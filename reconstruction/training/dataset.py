@@ -1,0 +1,49 @@
+"""The cubes and spectra that a training run reads."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from ...core import Cube, InputError, StrPath
+from ...core.formats import read_array
+from .instruments import Array, Floats
+
+_CUBE_SUFFIXES = {"", ".exr", ".h5", ".hdr", ".mat", ".npy", ".tif", ".tiff"}
+
+
+def read_cubes(
+    folder: StrPath, wavelengths_nm: Floats | None, held_out: Collection[str]
+) -> tuple[list[Array], list[Array], Floats]:
+    """The training cubes, the validation cubes, and the bands of the first, to which all are resampled.
+
+    `held_out` names the validation scenes by the start of their file names; by default they are
+    every tenth.
+    """
+    paths = sorted(
+        p for p in Path(folder).iterdir() if p.suffix.lower() in _CUBE_SUFFIXES and p.name[0] != "."
+    )
+    for name in held_out:
+        if not any(path.name.startswith(name) for path in paths):
+            raise InputError(f"{folder} has no scene called {name} to validate on.")
+    validation = [p for p in paths if p.name.startswith(tuple(held_out))] if held_out else paths[::-10]
+    if len(validation) >= len(paths):
+        raise InputError(f"{folder} must hold at least two cubes: one to train on and one to validate on.")
+    bands = Cube.load(paths[0], wavelengths_nm).known_wavelengths()
+    cubes = {}
+    for path in paths:
+        data = Cube.load(path, wavelengths_nm).resampled(bands).data
+        if not np.isfinite(data).all() or data.max() <= 0:
+            raise InputError(f"{path} is black or holds NaN or infinite values; remove it.")
+        cubes[path] = data / data.max()
+    return [cubes[p] for p in paths if p not in validation], [cubes[p] for p in validation], bands
+
+
+def read_paints(path: StrPath, bands: int) -> Array:
+    """Reflectances (M, C) from a table that has the bands along either axis."""
+    table = read_array(path).astype(np.float32)
+    if table.ndim != 2 or bands not in table.shape:
+        raise InputError(
+            f"{path} is {table.shape}; the spectra must be a table with the cubes' {bands} bands."
+        )
+    return table if table.shape[1] == bands else np.ascontiguousarray(table.T)

@@ -1,0 +1,145 @@
+"""A frame and its operator as the network meets them. The network never sees the mask itself."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..operators import PixelCode, ShearedCode
+from .estimate import Estimate
+from .layout import fold, mix, smooth, unfold
+
+_BANDS = 31  # band sets are scaled to look like this many
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """What the data say of an estimate's error."""
+
+    pull: Tensor  # (N, R, h, w): its mean over a neighbourhood is about the error in colour
+    residual: Tensor  # (N, 4, h, w): the error in brightness
+    fine_pull: Tensor | None  # (N, R, 4, h, w): the pull pixel by pixel, for the fine stages
+
+
+class Problem(Protocol):
+    noise: Tensor  # (N, 4, h, w)
+
+    def start(self) -> Tensor:
+        """A first guess at the colour: grey."""
+
+    def feedback(self, estimate: Estimate, fine: bool) -> Feedback: ...
+
+    def finish(self, estimate: Estimate, direction: Tensor, spread: Tensor) -> Tensor:
+        """The cube (N, C, H, W) after a last data step, for errors of covariance d dᵀ + spread² I."""
+
+
+class PixelProblem:
+    """DD and SS: with the basis folded into the code, a = Bᵀ code, each pixel is y = a · z.
+
+    `sample` are codes that stand for the whole instrument, so that all tiles are treated alike.
+    """
+
+    def __init__(
+        self, frame: Tensor, noise: Tensor, operator: PixelCode, basis: Tensor, sample: Tensor
+    ) -> None:
+        self.level = sample.mean((1, 2, 3), keepdim=True) * len(basis) / _BANDS**0.5
+        folding = basis.T / self.level[:, 0]
+        self.basis, self.code = basis, fold(mix(folding, operator.codes))
+        self.frame, self.deviation = fold(frame / self.level)[:, 0], fold(noise / self.level)[:, 0]
+        self.noise = 4 * self.deviation
+        # Codes differ far more in some spectral directions than in others, and differently on each
+        # bench. Whitening by their covariance gives the network the same task on all of them.
+        typical = mix(folding, sample).flatten(2)
+        covariance = typical @ typical.mT / typical.shape[2]
+        inverse = torch.linalg.inv(covariance + 2e-3 * torch.eye(basis.shape[1], device=basis.device))
+        self.whitening = inverse * 8 / (inverse * covariance).sum((1, 2), keepdim=True)
+
+    def start(self) -> Tensor:
+        grey = smooth(self.frame.mean(1, keepdim=True)) / (smooth(self.code[:, :1].mean(2)) + 1e-3)
+        return F.pad(grey, (0, 0, 0, 0, 0, self.code.shape[1] - 1))
+
+    def residual(self, estimate: Estimate) -> Tensor:
+        if estimate.detail is None:
+            return self.frame - (self.code * estimate.colour[:, :, None]).sum(1) * estimate.shading
+        return self.frame - (self.code * estimate.coefficients).sum(1)
+
+    def feedback(self, estimate: Estimate, fine: bool) -> Feedback:
+        residual = self.residual(estimate)
+        back = self.code * residual[:, None]
+        pull = mix(self.whitening / 4, back.sum(2))
+        return Feedback(pull, 3 * residual, mix(self.whitening / 2, back) if fine else None)
+
+    def finish(self, estimate: Estimate, direction: Tensor, spread: Tensor) -> Tensor:
+        """A Kalman update, so exact without noise and cautious with it."""
+        seen, variance = (self.code * direction).sum(1), spread.square()
+        expected = seen.square() + variance * self.code.square().sum(1) + self.deviation.square()
+        surprise = self.residual(estimate) / (expected + 1e-10)
+        z = estimate.coefficients.addcmul(direction, (seen * surprise)[:, None])
+        return mix(self.basis, unfold(z.addcmul(self.code, (variance * surprise)[:, None])))
+
+
+class OffsetProblem(PixelProblem):
+    """DD whose second prism leaves each band a pixel or so out of place.
+
+    Only the residual needs the offsets: the steps that the per-pixel code gives are near enough
+    to converge. The estimate has the frame's size, and `operator` takes it with `border` added.
+    """
+
+    def __init__(
+        self, frame: Tensor, noise: Tensor, operator: ShearedCode, basis: Tensor, sample: Tensor, border: int
+    ) -> None:
+        super().__init__(frame, noise, PixelCode(operator.codes), basis, sample)
+        self.operator, self.border = operator, border
+
+    def residual(self, estimate: Estimate) -> Tensor:
+        coefficients = F.pad(unfold(estimate.coefficients), [self.border] * 4, "replicate")
+        return self.frame - fold(self.operator.forward(mix(self.basis, coefficients)) / self.level)[:, 0]
+
+
+class ShearedProblem:
+    """SD: the data step is taken in the bands, through the shear, and projected on the basis."""
+
+    def __init__(
+        self, frame: Tensor, noise: Tensor, operator: ShearedCode, basis: Tensor, sample: Tensor
+    ) -> None:
+        level = 2 * sample.mean((1, 2, 3), keepdim=True)
+        self.basis, self.frame = basis, frame / level
+        self.operator = replace(operator, codes=operator.codes / level)
+        self.gram = self.operator.gram() + 1  # the 1 keeps pixels that few bands reach from amplifying noise
+        self.noise = 20 * self._gathered(noise / level / self.gram)
+        weighted = basis.T * _BANDS / len(basis)
+        self.fitting = torch.linalg.solve(
+            weighted @ basis + 1e-3 * torch.eye(basis.shape[1], device=basis.device), weighted
+        )
+        self.pulling = 3 * self.fitting * (weighted * basis.T).sum(1, keepdim=True).sqrt()
+
+    def start(self) -> Tensor:
+        flat = self.operator.forward(
+            self.frame.new_ones(len(self.frame), len(self.basis), *self.operator.cube_shape)
+        )
+        light, openness = (
+            smooth(self._gathered(image).mean(1, keepdim=True))
+            for image in (self.frame / (flat + 0.5), torch.ones_like(flat))
+        )
+        return light / (openness + 1e-2) * self.fitting.sum(1)[:, None, None]
+
+    def feedback(self, estimate: Estimate, fine: bool) -> Feedback:
+        residual = self.frame - self.operator.forward(mix(self.basis, unfold(estimate.coefficients)))
+        back = fold(mix(self.pulling, self.operator.adjoint(residual / self.gram)))
+        return Feedback(back.mean(2), back[:, 0], back if fine else None)
+
+    def finish(self, estimate: Estimate, direction: Tensor, spread: Tensor) -> Tensor:
+        """The shear couples pixels, so only the size of the error is used: light goes where it is uncertain."""
+        cube = mix(self.basis, unfold(estimate.coefficients))
+        variance = mix(self.basis, unfold(direction)).square() + unfold(spread[:, None]).square() / _BANDS
+        expected = replace(self.operator, codes=self.operator.codes.square()).forward(variance).abs()
+        doubt = (0.01 * self.frame).square()  # no real mask is known better
+        return cube + variance * self.operator.adjoint(
+            (self.frame - self.operator.forward(cube)) / (expected + doubt + 1e-6)
+        )
+
+    def _gathered(self, frame: Tensor) -> Tensor:
+        """The mean over bands of a frame's back-projection, folded."""
+        return fold(self.operator.adjoint(frame).mean(1, keepdim=True))[:, 0]
