@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from ..core import DeviceError
 
+_BLOCK = 2**16  # groups of packed bytes unpacked at a time, to stay in the cache
+
 
 class PixelFormat(NamedTuple):
     code: int  # from the Pixel Format Naming Convention; its third byte is the bits a pixel occupies
@@ -53,18 +55,22 @@ def unpack(data: NDArray[np.uint8], name: str, width: int, height: int, padding:
     group_bytes, group_pixels = math.lcm(bits, 8) // 8, math.lcm(bits, 8) // bits
     if used % group_bytes:
         rows = np.pad(rows, ((0, 0), (0, -used % group_bytes)))
-    groups = rows.reshape(lines, -1, group_bytes)
-    out = np.empty((*groups.shape[:2], group_pixels), np.uint16)
-    for index in range(group_pixels):
-        if name.endswith("Packed"):  # GigE Vision: a byte of high bits each, and a shared byte between
-            low = FORMATS[name].bit_depth - 8
-            pixel = np.left_shift(groups[..., 2 * index], low, dtype=np.uint16)
-            pixel |= groups[..., 1] >> 4 * index & 2**low - 1
-        else:  # one stream of bits, least significant first
-            byte, skip = divmod(index * bits, 8)
-            pixel = groups[..., byte : byte + 2].view("<u2")[..., 0] >> skip
-            if skip + bits > 16:
-                pixel |= np.left_shift(groups[..., byte + 2], 16 - skip, dtype=np.uint16)
-            pixel &= 2**bits - 1
-        out[..., index] = pixel
+    groups = rows.reshape(-1, group_bytes)
+    out = np.empty((len(groups), group_pixels), np.uint16)
+    for start in range(0, len(groups), _BLOCK):
+        for index in range(group_pixels):
+            out[start : start + _BLOCK, index] = _pixel(groups[start : start + _BLOCK], name, index)
     return np.ascontiguousarray(out.reshape(lines, -1)[:, :length]).reshape(height, width)
+
+
+def _pixel(groups: NDArray[np.uint8], name: str, index: int) -> NDArray[np.uint16]:
+    """The pixel at `index` of each group of bytes."""
+    bits = FORMATS[name].bit_depth
+    if name.endswith("Packed"):  # GigE Vision: a byte of high bits each, and a shared byte between
+        word = groups[:, index : index + 2].view("<u2" if index else ">u2")[:, 0].astype(np.uint16)
+        return (word >> 8 << bits - 8) | (word >> 4 * index & 2 ** (bits - 8) - 1)
+    byte, skip = divmod(index * bits, 8)  # one stream of bits, least significant first
+    pixel = groups[:, byte : byte + 2].view("<u2")[:, 0].copy() >> skip
+    if skip + bits > 16:
+        pixel |= groups[:, byte + 2].astype(np.uint16) << 16 - skip
+    return pixel & 2**bits - 1

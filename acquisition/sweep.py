@@ -1,5 +1,6 @@
 """Recording a sweep: one flat field for each wavelength, and darks to match."""
 
+import itertools
 import json
 import logging
 import math
@@ -127,16 +128,20 @@ def _stops(
     folder: Path, wavelengths: list[float], reference: float, resuming: bool
 ) -> list[tuple[float, str]]:
     """The wavelengths still to visit, in order, each with its file's name."""
-    missing = [nm for nm in wavelengths if nm != reference and not (folder / f"{nm:.7g}nm.tif").exists()]
+    missing = [nm for nm in wavelengths if nm != reference and not (folder / _name(nm)).exists()]
     if resuming:
         log.info("Resuming %s: %d of %d wavelengths are left.", folder, len(missing), len(wavelengths))
-    names = (f"{reference:.7g}nm{f'_return{index}' if index else ''}.tif" for index in range(10**6))
+    names = (_name(reference, visit) for visit in itertools.count())
     unused = (name for name in names if not (folder / name).exists())
     stops = [(reference, next(unused))]
     for start in range(0, len(missing), _RETURN_EVERY):
-        stops += [(nm, f"{nm:.7g}nm.tif") for nm in missing[start : start + _RETURN_EVERY]]
+        stops += [(nm, _name(nm)) for nm in missing[start : start + _RETURN_EVERY]]
         stops.append((reference, next(unused)))
     return stops
+
+
+def _name(nm: float, visit: int = 0) -> str:
+    return f"{nm:.7g}nm_return{visit}.tif" if visit else f"{nm:.7g}nm.tif"
 
 
 def _claim(folder: Path, plan: dict[str, Any], force: bool) -> bool:
@@ -147,7 +152,14 @@ def _claim(folder: Path, plan: dict[str, Any], force: bool) -> bool:
     text = json.dumps({**plan, "finished": False})
     if old and not force and old != [folder / _PLAN]:
         stored = (folder / _PLAN).read_bytes() if (folder / _PLAN).exists() else b""
-        if stored == text.encode():
+        whole = any(folder.glob("dark*.tif")) and all(
+            (folder / _name(nm)).exists() for nm in plan["wavelengths_nm"]
+        )
+        # Deleting a bad file from a finished sweep is the way to have it taken again.
+        if stored == text.encode() or (
+            stored == json.dumps({**plan, "finished": True}).encode() and not whole
+        ):
+            _write(folder / _PLAN, text)
             return True
         if b'"finished": false' in stored:
             raise OutputError(

@@ -33,9 +33,10 @@ def rig_of(preset, **camera):
 
 
 def seconds(work):
-    began = time.perf_counter()
+    """Processor time, over all threads."""
+    began = time.process_time()
     work()
-    return time.perf_counter() - began
+    return time.process_time() - began
 
 
 def peak_mb():
@@ -71,6 +72,9 @@ def driver(folder):
 
     bare, ours = map(median, zip(*[(rate(bare_frames()), rate(our_frames())) for _ in range(5)], strict=True))
     print(f"bare {bare:.1f} fps, driver {ours:.1f} fps: {ours / bare:.0%} (medians of 5 alternating runs)")
+
+
+def unpacking(folder):
     data = np.random.default_rng(0).integers(0, 256, 2 * WIDTH * HEIGHT, np.uint8)
     for name in FORMATS:
         taken = min(seconds(lambda name=name: unpack(data, name, WIDTH, HEIGHT)) for _ in range(5))
@@ -118,7 +122,7 @@ def recorder(folder):
 def cycles(folder):
     """What 200 rounds of open, capture and close leave behind.
 
-    Set MALLOC_MMAP_THRESHOLD_=1000000, or glibc's store of freed frame buffers is counted too.
+    Set MALLOC_MMAP_THRESHOLD_=1000000 MALLOC_ARENA_MAX=1, or what glibc keeps for reuse is counted too.
     """
 
     def held_after(rig, rounds):
@@ -154,7 +158,7 @@ def simulator(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (driver, recorder, cycles, simulator)}
+    parts = {part.__name__: part for part in (driver, unpacking, recorder, cycles, simulator)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--folder", default=".", help="on the disk to be measured")

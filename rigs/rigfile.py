@@ -44,7 +44,8 @@ def read_rig_file(path: Path) -> dict[str, Any]:
         values = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}, line {line}: {error.problem}; correct the YAML.") from error
+        remedy = "indent with spaces" if r"'\t'" in str(error.problem) else "correct the YAML"
+        raise InputError(f"{path}, line {line}: {error.problem}; {remedy}.") from error
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not plain YAML text; save it as UTF-8.") from error
     if not isinstance(values, dict):

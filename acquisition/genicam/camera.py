@@ -1,5 +1,6 @@
 """The camera interface on a GenICam camera."""
 
+import atexit
 import logging
 import time
 from collections.abc import Callable
@@ -36,6 +37,7 @@ class GenicamCamera(Camera):
         except BaseException:
             self.close()
             raise
+        atexit.register(self.close)  # while the worker still runs
 
     def _call(self, function: Callable[[], T]) -> T:
         return self._worker.call(function, self.rig.camera.timeout_s + _SLACK_S)
@@ -102,6 +104,7 @@ class GenicamCamera(Camera):
             self._call(self._link.stop)
 
     def _release(self) -> None:
+        atexit.unregister(self.close)
         with suppress(DeviceError):
             self._call(self._undo.close)
         self._worker.close(_SLACK_S)

@@ -1,5 +1,6 @@
 """The simulated camera and light source: two ends of one set of optics."""
 
+import logging
 import time
 import zlib
 from dataclasses import replace
@@ -25,6 +26,9 @@ _DARK_E_PER_MS = 0.02
 _EXPOSURE_RANGE_MS = (0.04, 30000.0)
 _QUEUED_FRAMES = 8
 _TUNING_NS = 10**10
+_BRIGHTEST_SCENE = 10  # white is 1; a cube beyond this is in other units, such as counts
+
+log = logging.getLogger(__name__)
 
 
 class SimulatedSource(LightSource):
@@ -40,6 +44,10 @@ class SimulatedSource(LightSource):
         self.target: Target | None = None
         self.state: float | Literal["broad", "dark"] = "broad"
         self.clock_ns = time.time_ns()  # the bench's own time, which passes without any waiting
+        if scene is not None and scene.wavelengths_nm is None:
+            low, high = rig.optics.passband_nm
+            log.info("The scene has no wavelengths, so its bands are spread from %g to %g nm.", low, high)
+            scene = replace(scene, wavelengths_nm=np.linspace(low, high, scene.shape[0]))
         self.bands_nm = np.arange(400.0, 701, 10) if scene is None else scene.known_wavelengths()
         self.optics: Light = (
             IdealLight(rig, shape, len(self.bands_nm)) if rig.bench.ideal else PhysicalLight(rig, shape)
@@ -55,7 +63,11 @@ class SimulatedSource(LightSource):
         height, width = self.optics.scene_shape
         if self._given is None:
             return chart(height, width)
-        data = np.nan_to_num(self._given.data.astype(np.float32), copy=False, posinf=0, neginf=0)
+        data = self._given.data.astype(np.float32, copy=False)
+        if not np.isfinite([data.min(), data.max()]).all():
+            data = np.nan_to_num(data, posinf=0, neginf=0)
+        if not self._bench.ideal and (peak := data.max()) > _BRIGHTEST_SCENE:
+            data = data / peak
         if data.shape[1:] != (height, width):
             scale = min(data.shape[1] / height, data.shape[2] / width)
             top, left = int(data.shape[1] - scale * height) // 2, int(data.shape[2] - scale * width) // 2

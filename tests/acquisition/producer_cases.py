@@ -162,7 +162,8 @@ def test_a_software_trigger_takes_one_frame_each_and_a_silent_camera_is_an_error
         time.sleep(0.1)
         second = next(frames)
         assert second.frame_id == first.frame_id + 1
-        assert second.metadata["camera_timestamp_ns"] - first.metadata["camera_timestamp_ns"] > 0.09e9
+        apart_ns = second.metadata["camera_timestamp_ns"] - first.metadata["camera_timestamp_ns"]
+        assert apart_ns % 10**9 > 0.09e9  # TLSimu's clock wraps every second
         execute = genapi.ICommand.execute
         monkeypatch.setattr(
             genapi.ICommand, "execute", lambda node: node.node.name == "TriggerSoftware" or execute(node)

@@ -38,6 +38,11 @@ def test_any_size_and_padding(name, width, height, padding):
     assert not np.shares_memory(pixels, data)
 
 
+def test_a_frame_of_several_blocks():
+    pixels = unpack(np.tile(np.array([0x21, 0x43, 0x65], np.uint8), 400 * 250), "Mono12p", 500, 400)
+    np.testing.assert_array_equal(pixels, np.tile([0x321, 0x654], (400, 250)))
+
+
 def test_a_short_buffer_is_refused():
     with pytest.raises(DeviceError, match="too few"):
         unpack(np.zeros(7, np.uint8), "Mono16", 2, 2)

@@ -13,7 +13,8 @@ PRODUCERS = {
     "viky": Path(find_spec("genicam").origin).with_name("viky.cti"),
     "TLSimu": Path(sys.prefix, "tlsimu/genicam/TLSimu.cti"),
 }
-RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "1000000"}  # or glibc's spare buffers look like a leak
+# Without these, what glibc keeps for reuse looks like a leak.
+RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "1000000", "MALLOC_ARENA_MAX": "1"}
 RUNS = {
     "viky": ("viky", "not cycles"),
     "viky-cycles": ("viky", "cycles"),

@@ -164,8 +164,15 @@ def test_auto_exposure_is_near_saturation_whatever_the_hot_pixels(small, start_m
 def test_auto_exposure_says_when_it_cannot_get_there(small, caplog):
     assert SimulatedBench(small(), GREY).capture("dark", exposure_ms="auto").exposure_ms == 2000
     assert "reaches only" in caplog.text
-    SimulatedBench(small(), Cube(GREY.data * 1e6, BANDS)).capture()
+    SimulatedBench(small(camera={"gain_db": 24, "binning": 8}), GREY).capture("white")
     assert "saturated even at 0.04 ms" in caplog.text
+
+
+def test_a_scene_in_counts_with_no_wavelengths_is_usable(small):
+    plain, counts = (
+        SimulatedBench(small(), scene).capture().pixels.mean() for scene in (GREY, Cube(GREY.data * 65535))
+    )
+    assert counts == pytest.approx(plain, rel=0.1)
 
 
 def test_averaging_cuts_noise_and_keeps_clipped_pixels_marked(small):

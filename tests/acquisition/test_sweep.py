@@ -48,6 +48,8 @@ def test_an_interrupted_sweep_resumes_at_the_reference(small, tmp_path):
     assert before.items() <= after.items()
     new = ["550nm_return1.tif", "550nm_return2.tif", "630nm.tif", "700nm.tif", "dark_50ms.tif"]
     assert sorted(after.keys() - before.keys()) == new
+    (tmp_path / "470nm.tif").unlink()
+    assert "470nm.tif" in contents(sweep(small(), tmp_path, exposure_ms=50))
 
 
 def test_force_replaces_only_the_sweep_and_only_once_the_new_one_is_whole(small, tmp_path):
