@@ -3,10 +3,11 @@
 from .description import describe, is_calibration
 from .files import check_cube_path, files_read, files_written, read_array, read_cube, read_frames, write_cube
 from .image import encode_picture, write_picture
-from .listing import files_in
+from .listing import FRAME_SUFFIXES, files_in, natural_order
 from .sweep_folder import SweepFolder, list_sweep
 
 __all__ = [
+    "FRAME_SUFFIXES",
     "SweepFolder",
     "check_cube_path",
     "describe",
@@ -16,6 +17,7 @@ __all__ = [
     "files_written",
     "is_calibration",
     "list_sweep",
+    "natural_order",
     "read_array",
     "read_cube",
     "read_frames",

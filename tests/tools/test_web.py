@@ -3,6 +3,7 @@
 import csv
 import http.client
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -16,16 +17,21 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from ddcassi.acquisition import open_camera
+from ddcassi.acquisition import SimulatedBench, open_camera
+from ddcassi.calibration import Calibration
 from ddcassi.core import Cube, InputError
 from ddcassi.core.formats import read_frames
 from ddcassi.rigs import Rig
 from ddcassi.tools.web.feed import Feed
 from ddcassi.tools.web.live import Live
+from ddcassi.tools.web.preview import Preview
 from ddcassi.tools.web.server import Page, serving
 from ddcassi.tools.web.viewer import Viewer
 
 NM = np.arange(400.0, 701, 50)
+RIG = Rig.load("simulated").updated(
+    {"camera": {"width": 192, "height": 160, "frame_rate_hz": 20, "exposure_ms": 10}}
+)
 HOSTILE_NAME = "=<img src=x onerror=alert(1)>.tif"
 expect.set_options(timeout=30_000)
 
@@ -62,12 +68,10 @@ def stack():
 def live(stack, tmp_path):
     """Start the live page of a small simulated bench; gives its address and its feed."""
 
-    def start(**changes):
-        rig = Rig.load("simulated").updated(
-            {"camera": {"width": 192, "height": 160, "frame_rate_hz": 20, "exposure_ms": 10}}
-        )
-        feed = stack.enter_context(Feed(open_camera(rig.updated(changes)), tmp_path))
-        return stack.enter_context(serving(stack.enter_context(Live(feed)).page())), feed
+    def start(calibration=None, **changes):
+        feed = stack.enter_context(Feed(open_camera(RIG.updated(changes)), tmp_path))
+        page = stack.enter_context(Live(feed, calibration and Preview(feed, calibration))).page()
+        return stack.enter_context(serving(page)), feed
 
     return start
 
@@ -195,6 +199,21 @@ def test_the_live_page_measures_what_the_prisms_leave(tab, live):
     tab.click("#measure")
     expect(tab.locator("#scene-moved")).to_contain_text("The scene moved x +2.")  # 61% of 400 to 700 nm
     expect(tab.locator("#mask-moved")).to_contain_text("The mask moved x +7.")
+
+
+def test_a_calibration_adds_colour_spectra_and_drift(tab, live):
+    bands = np.arange(400.0, 701, 10)
+    calibration = Calibration.from_mask(SimulatedBench(RIG).true_codes(bands), bands)
+    address, _ = live(calibration, bench={"drift_px": [0, 0.5], "black_level": 0})
+    tab.goto(address)
+    expect(tab.locator("#drift")).to_contain_text(re.compile(r"Drift: 0\.[45]\d px"))
+    expect(tab.locator("#preview")).to_have_attribute("data-pictures", re.compile("."))
+    area = tab.locator("#preview").bounding_box()
+    height = area["width"] * 160 / 192 / area["height"]
+    for across, channel in ((0.1, 2), (0.26, 1), (0.42, 0)):  # the chart's blue, green and red
+        assert np.argmax(shown(tab, "#preview", across, 0.5 - 0.08 * height)) == channel
+    red = json.loads(fetch(address, "preview", after=0, cursor=[80, 67])[1])["spectrum"]
+    assert red[25] > 3 * red[12]
 
 
 def test_filters_changed_by_hand_are_asked_for_on_the_page(tab, live):

@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -47,6 +48,7 @@ def live(
             from ...calibration import Calibration
             from ..web.preview import Preview
 
+            logging.getLogger("ddcassi.reconstruction").setLevel(logging.ERROR)  # or every frame may warn
             preview = Preview(feed, Calibration.load(calibration))
         if camera.rig.camera.exposure_ms is None and camera.settings.exposure_ms:
             feed.between_frames(camera.auto_expose)

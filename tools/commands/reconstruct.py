@@ -1,18 +1,19 @@
 """`ddcassi reconstruct`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from ..console import progress
-from ..options import CalibrationFile, Force, Key, Output
+from ..console import progress, say
+from ..options import CalibrationFile, Force, Key
 
 
 def reconstruct(
-    frame: Annotated[Path, Argument(help="A coded frame.")],
+    frames: Annotated[list[Path], Argument(help="Coded frames, recordings, folders or patterns.")],
     calibration: CalibrationFile,
-    output: Output,
+    output: Annotated[Path, Option("-o", "--output", help="A cube's file for one frame, or a folder.")],
     method: Annotated[
         str | None, Option(metavar="NAME", help="unrolled (the default), gap-tv or preview.")
     ] = None,
@@ -26,27 +27,44 @@ def reconstruct(
     check: Annotated[
         bool, Option(help="Check each frame against the calibration, and correct drift.")
     ] = True,
+    suffix: Annotated[str, Option(help="The format of the cubes in a folder, such as .hdr.")] = ".tif",
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Compute on this dask.distributed cluster.")
+    ] = None,
     key: Key = None,
     force: Force = False,
 ) -> None:
     """Turn coded frames into spectral cubes, each with an sRGB picture beside it."""
     from ...calibration import Calibration
-    from ...core import check_output, mean_capture
-    from ...core.formats import check_cube_path, read_frames, write_picture
+    from ...core import OutputError, mean_capture
+    from ...core.formats import read_frames
+    from ..batch import Batch, Outputs, digest_of, expand, only_frame
+    from ..engines import Recipe, open_engine
 
-    picture = output.with_suffix(".png")
-    check_cube_path(output)
-    for path in (output, picture):
-        check_output(path, force, [file for file in (frame, calibration, white, dark) if file])
-    capture, loaded = read_frames(frame, key)[0], Calibration.load(calibration)
-    references = {
-        name: mean_capture(read_frames(path)) for name, path in (("white", white), ("dark", dark)) if path
-    }
-
-    from ...reconstruction import Reconstructor
-
+    if output.is_dir() and any(given.is_dir() and given.samefile(output) for given in frames):
+        raise OutputError(f"A rerun would take the cubes in {output} for frames; give them another folder.")
+    files = expand(frames)
+    references = {name: path for name, path in (("white", white), ("dark", dark)) if path}
+    outputs = Outputs([*files, calibration, *references.values()], force)
+    capture = only_frame(files, output, outputs, key)
+    options = {"method": method, "check": check}
+    recipe = Recipe(
+        {
+            "calibration": Calibration.load(calibration),
+            "weights": weights and weights.absolute(),
+            **options,
+            **{name: mean_capture(read_frames(path)) for name, path in references.items()},
+        }
+    )
     with progress() as show:
-        cube = Reconstructor(loaded, method, weights=weights, check=check, **references)(capture, show)
-    cube.save(output, force)
-    write_picture(picture, cube.to_srgb(), force)
-    print(f"{output}: {' × '.join(map(str, cube.shape))}, {cube.units}, by {cube.metadata['method']}")
+        engine = partial(open_engine, recipe, scheduler, show)
+        if capture:
+            with engine() as one:
+                print(outputs.save(one.start(capture)(), output))
+            return
+        settings = digest_of(options, [calibration, weights, white, dark])
+        batch = Batch(files, output, f".{suffix.lstrip('.')}", outputs, settings, key)
+        batch.run(engine, partial(print, flush=True), show)
+    say(f"{len(batch.written)} written, {len(batch.skipped)} already finished, {len(batch.failed)} failed.")
+    if batch.failed:
+        raise Exit(1)

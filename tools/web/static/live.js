@@ -90,8 +90,8 @@ if (bench.calibrated) {
   forever(async () => {
     const preview = await get("preview", { after: number, cursor: cursor() });
     number = preview.number;
-    pane ??= pictures.add($("preview"), preview.size, (box, step) => get("colour", { box, step }));
-    plot($("spectrum"), preview.spectrum ? [{ x: preview.axis, y: preview.spectrum, colour: "#ffb347" }] : [], { unit: " nm" });
+    pane ??= pictures.add($("preview"), preview.size, () => get("colour"), true);
+    plot($("spectrum"), [{ x: preview.axis, y: preview.spectrum, colour: "#ffb347" }], { unit: " nm" });
     $("drift").textContent = preview.drift;
     await pane.refresh();
   }, $("drift"));

@@ -19,7 +19,8 @@ export class Pictures {
   }
 
   // `fetchPicture(box, step)` gives an image file of every `step`th pixel in the box, or null if there is none yet.
-  add(canvas, size, fetchPicture) {
+  // With `whole`, it gives all of a picture that is too coarse to be worth cropping.
+  add(canvas, size, fetchPicture, whole = false) {
     const pane = { canvas, size, shown: null };
     pane.refresh = coalesced(async () => {
       const step = Math.max(1, Math.floor(1 / (this.view.scale * devicePixelRatio)));
@@ -27,7 +28,7 @@ export class Pictures {
       const far = this.#pixelAt(pane, canvas.clientWidth, canvas.clientHeight);
       const high = far.map((value, axis) => Math.min(pane.size[axis], Math.ceil(value)));
       if (high[0] <= low[0] || high[1] <= low[1]) return;
-      const box = [...low, ...high];
+      const box = whole ? [0, 0, ...size] : [...low, ...high];
       const file = await fetchPicture(box, step);
       if (!file) return;
       const bitmap = await createImageBitmap(file);
