@@ -163,7 +163,7 @@ class Batch:
                     result = engine.start(job.capture)
                 while len(writing) >= engine.room:
                     writing.popleft().result()
-                if result:
+                if result is not None:
                     writing.append(writer.submit(finish, job, result))
             for future in writing:
                 future.result()

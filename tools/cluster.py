@@ -11,6 +11,7 @@ from typing import Any
 
 import dask
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
+from distributed.comm import get_address_host_port
 
 from ..core import Capture, Cube, DdcassiError, InputError
 from .engines import Recipe
@@ -41,7 +42,7 @@ def _reconstruct(name: str, capture: Capture | None) -> Cube | DdcassiError | No
     try:
         with resident.lock:
             reconstructor = resident.reconstructor
-            return capture and reconstructor(capture)
+            return None if capture is None else reconstructor(capture)
     except DdcassiError as error:
         return error
 
@@ -98,7 +99,10 @@ class Cluster:
 
 @contextmanager
 def open_cluster(recipe: Recipe, address: str) -> Iterator[Cluster]:
+    for chatty in ("distributed", "distributed.client"):  # they log tracebacks of what is reported below
+        logging.getLogger(chatty).setLevel(logging.CRITICAL)
     try:
+        get_address_host_port(address)  # a Client made with a malformed address cannot be closed
         client = Client(address, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(

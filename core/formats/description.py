@@ -7,7 +7,7 @@ import numpy as np
 
 from ..output import StrPath
 from .files import find
-from .stored import BandAxis, reading
+from .stored import reading
 from .table import format_of
 
 
@@ -20,8 +20,11 @@ def is_calibration(path: StrPath) -> bool:
         return hdf5.is_calibration(Path(path))
 
 
-def describe(path: StrPath, key: str | None = None, band_axis: BandAxis | None = None) -> dict[str, Any]:
-    """The kind, shape and notes of a cube, a frame or a recording, in values that JSON can hold."""
+def describe(path: StrPath, key: str | None = None, bands: int | None = None) -> dict[str, Any]:
+    """The kind, shape and notes of a cube, a frame or a recording, in values that JSON can hold.
+
+    The expected number of `bands` settles an unclear band axis.
+    """
     path = Path(path)
     format = format_of(path)
     if format == "tiff":
@@ -33,7 +36,7 @@ def describe(path: StrPath, key: str | None = None, band_axis: BandAxis | None =
             shape = list(frames.shape if len(frames) > 1 else frames.shape[1:])
             kind = "recording" if len(frames) > 1 else "frame"
             return _facts(kind, format, shape, frames.dtype) | {"metadata": frames.metadata}
-    found = find(path, key, band_axis=band_axis)
+    found = find(path, key, bands)
     shape = list(found.array.shape)
     if len(shape) == 2 and not found.record and found.wavelengths_nm is None:
         return _facts("frame", format, shape, found.array.dtype)

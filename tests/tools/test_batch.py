@@ -90,6 +90,7 @@ def test_nothing_is_overwritten_by_accident(run):
         (("día 1", "-o", "día 1"), "another folder"),
         (("día 1/run.tif", "-o", "cube.tif"), "give a folder"),
         (("shot.png", "-o", "cube.xyz"), "cannot be saved"),
+        (("shot.png", "-o", "out", "--scheduler", "foo://127.0.0.1:x"), "No dask scheduler"),
         (("none*.tif", "-o", "out"), "no frames"),
         (("día 1", "-o", "out", "--weights", "cal.h5"), "no weights"),
     ]:

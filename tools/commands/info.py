@@ -5,15 +5,17 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from ..options import Json, Key
+from ..options import Json, Key, Wavelengths
 
 
 def info(
     file: Annotated[Path, Argument(help="A cube, frame, recording or calibration.")],
     as_json: Json = False,
     key: Key = None,
+    wavelengths: Wavelengths = None,
 ) -> None:
     """Say what a file holds."""
+    from ...core import parse_wavelengths
     from ...core.formats import describe, is_calibration
 
     if is_calibration(file):
@@ -21,7 +23,7 @@ def info(
 
         facts = describe_file(file)
     else:
-        facts = describe(file, key)
+        facts = describe(file, key, len(parse_wavelengths(wavelengths)) if wavelengths else None)
     print(json.dumps(facts) if as_json else "\n".join(_lines(facts)))
 
 

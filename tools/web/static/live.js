@@ -8,6 +8,7 @@ const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const painted = () => new Promise(requestAnimationFrame); // never comes in a hidden tab, which then costs nothing
 let status = { number: 0 };
 let best = {};
+let narrow = false; // whether the frame may be of the prism check, whose contrast is far higher
 
 $("second").hidden = $("calibrated").hidden = !bench.calibrated;
 [$("first-nm").value, $("second-nm").value] = bench.wavelengths_nm;
@@ -18,7 +19,7 @@ const cursor = () => pictures.cursor ?? bench.size.map((length) => length >> 1);
 
 function showFocus(contrast) {
   const cells = Object.entries(contrast).map(([place, value]) => {
-    best[place] = Math.max(best[place] ?? 0, status.prisms.running ? 0 : value); // a narrow band is not comparable
+    best[place] = Math.max(best[place] ?? 0, narrow ? 0 : value);
     const cell = Object.assign(document.createElement("div"), { title: `${place}: best ${(100 * best[place]).toFixed(1)}%` });
     cell.append(`${(100 * value).toFixed(1)}%`, Object.assign(document.createElement("meter"), { max: best[place], value }));
     return cell;
@@ -77,7 +78,9 @@ async function forever(step, complaints) {
 }
 
 forever(async () => {
+  const before = status;
   status = await get("status", { after: status.number, cursor: cursor() });
+  narrow = before.prisms?.running || status.prisms.running;
   showControls(status);
   if (!status.frame) return;
   showFrame(status.frame);
