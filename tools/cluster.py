@@ -11,7 +11,7 @@ from typing import Any
 
 import dask
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
-from distributed.comm import get_address_host_port
+from distributed.comm.addressing import get_address_host_port
 
 from ..core import Capture, Cube, DdcassiError, InputError
 from .engines import Recipe

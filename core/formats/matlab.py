@@ -5,7 +5,7 @@ import struct
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,7 @@ _CLASSES = {
     "double": ("f8", 6, 9),
 }
 _INT8, _INT32, _UINT32, _MATRIX, _COMPLEX_FLAG = 1, 5, 6, 14, 0x800
+_STORAGE_TYPES = {storage for _, _, storage in _CLASSES.values()} | {16, 17, 18}  # and UTF-8, 16 and 32
 _HEADER_BYTES = 128
 _MAX_V5_BYTES = 2**31 - 2**10
 
@@ -56,43 +57,57 @@ def _scan_v5(path: Path, order: str) -> tuple[dict[str, Stored], str | None]:
         return values.astype(dtype, copy=False)  # MATLAB stores whole numbers in a narrower type
 
     arrays, text = {}, None
-    for (name, shape, kind), (start, end) in zip(whosmat(path), _elements(path, order), strict=False):
-        if name == "ddcassi" and kind == "char":
+    for (name, shape, kind), start in zip(whosmat(path), _starts(path, order), strict=False):
+        if kind not in (*_CLASSES, "logical") and (name, kind) != ("ddcassi", "char"):
+            continue
+        code, _, storage = _CLASSES.get(kind, _CLASSES["uint8"])
+        dtype = np.dtype(order + code)
+        values = _uncompressed(path, order, start)
+        if values and values.complex:
+            arrays[name] = Stored(shape, np.dtype(complex), partial(load, name, code))
+        elif kind == "char":
             text = str(loadmat(path, variable_names=[name])[name][0])
-        elif kind in _CLASSES or kind == "logical":
-            code, _, storage = _CLASSES.get(kind, _CLASSES["uint8"])
-            dtype = np.dtype(order + code)
-            offset = _plain_offset(path, order, start, end, storage, math.prod(shape) * dtype.itemsize)
-            if offset:
-                arrays[name] = Stored(shape, dtype, partial(_map_columns, path, shape, dtype, offset))
-            else:
-                arrays[name] = Stored(shape, dtype, partial(load, name, code))
+        elif values and (values.storage, values.size) == (storage, math.prod(shape) * dtype.itemsize):
+            arrays[name] = Stored(shape, dtype, partial(_map_columns, path, shape, dtype, values.offset))
+        else:
+            arrays[name] = Stored(shape, dtype, partial(load, name, code))
     return arrays, text
 
 
-def _elements(path: Path, order: str) -> list[tuple[int, int]]:
-    """Where each variable starts and ends. SciPy lists a truncated one without noticing."""
-    spans, start = [], _HEADER_BYTES
+def _starts(path: Path, order: str) -> list[int]:
+    """Where each variable starts. SciPy lists a truncated one without noticing."""
+    starts = [_HEADER_BYTES]
     with path.open("rb") as file:
-        while file.seek(start) < path.stat().st_size:
-            end = start + 8 + struct.unpack(order + "2I", file.read(8))[1]
-            check_length(path, end)
-            spans.append((start, end))
-            start = end
-    return spans
+        while file.seek(starts[-1]) < path.stat().st_size:
+            starts.append(starts[-1] + 8 + struct.unpack(order + "2I", file.read(8))[1])
+    check_length(path, starts.pop())
+    return starts
 
 
-def _plain_offset(path: Path, order: str, start: int, end: int, storage: int, size: int) -> int | None:
-    """Where a variable's values lie, if they are real, uncompressed and stored in their own type."""
-    offset = end - size - -size % 8
-    if size <= 4 or offset < start + 48:
-        return None
+class _Values(NamedTuple):
+    storage: int
+    size: int
+    offset: int
+    complex: bool
+
+
+def _uncompressed(path: Path, order: str, start: int) -> _Values | None:
+    """Where a variable's values lie, unless it is compressed."""
     with path.open("rb") as file:
         file.seek(start)
-        kind, *_, flags = struct.unpack(order + "5I", file.read(20))
-        file.seek(offset - 8)
-        plain = struct.unpack(order + "2I", file.read(8)) == (storage, size)
-    return offset if kind == _MATRIX and plain and not flags & _COMPLEX_FLAG else None
+        kind, *_, flags, _ = struct.unpack(order + "6I", file.read(24))
+        if kind != _MATRIX:
+            return None
+        for _part in ("dimensions", "name", "values"):
+            storage, size = struct.unpack(order + "2I", file.read(8))
+            if storage >> 16:  # four bytes or fewer lie in the tag itself
+                storage, size, offset = storage & 0xFFFF, storage >> 16, file.tell() - 4
+            else:
+                offset = file.tell()
+                file.seek(size + -size % 8, 1)
+    if storage not in _STORAGE_TYPES:
+        raise ValueError(f"unknown data type {storage}")  # on which SciPy crashes
+    return _Values(storage, size, offset, bool(flags & _COMPLEX_FLAG))
 
 
 def _map_columns(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any], offset: int) -> NDArray[Any]:

@@ -1,6 +1,7 @@
 """TIFF stacks. Ours are ImageJ's kind, with each slice labelled by its wavelength."""
 
 import json
+import logging
 import math
 import struct
 from pathlib import Path
@@ -28,6 +29,8 @@ from .stored import (
 
 _IMAGEJ_TYPES = ("u1", "u2", "i2", "f4")
 _CLASSIC_BYTES = 2**32 - 2**25  # what 32-bit offsets reach, less room for the tags
+
+logging.getLogger("tifffile").addHandler(logging.NullHandler())  # damage is reported here, in one sentence
 
 
 def scan(path: Path) -> Contents:

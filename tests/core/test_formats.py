@@ -318,6 +318,14 @@ def test_headers_that_claim_too_much(tmp_path):
             read_cube(tmp_path / f"a.{suffix}")
 
 
+def test_a_matlab_data_type_that_would_crash_scipy(tmp_path):
+    scipy.io.savemat(tmp_path / "a.mat", {"cube": VALUES})
+    good, bad = (struct.pack("<2I", storage, VALUES.nbytes) for storage in (7, 200))
+    (tmp_path / "a.mat").write_bytes((tmp_path / "a.mat").read_bytes().replace(good, bad))
+    with pytest.raises(InputError, match="damaged"):
+        read_cube(tmp_path / "a.mat")
+
+
 def test_pickles_and_complex_values_are_refused(tmp_path):
     np.save(tmp_path / "a.npy", np.array([{}]))
     scipy.io.savemat(tmp_path / "a.mat", {"cube": LAST * 1j})
