@@ -56,9 +56,7 @@ def movement(first: Capture, second: Capture, feature_px: float) -> Movement:
 
 
 def _window(shot: Capture, side: int, down: float, across: float) -> Image:
-    top, left = (
-        int(max(size - side, 0) * part) for size, part in zip(shot.shape, (down, across), strict=True)
-    )
+    top, left = (int(max(size - side, 0) * part) for size, part in zip(shot.shape, (down, across), strict=True))
     return np.nan_to_num(shot.pixels[top : top + side, left : left + side].astype(np.float32))
 
 

@@ -7,14 +7,13 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
-from itertools import count
+from dataclasses import dataclass
+from itertools import count, groupby, islice
 from typing import Any, Literal, NamedTuple, Self, get_args
 
-import numpy as np
 from numpy.typing import NDArray
 
-from ..core import Capture, DeviceError, InputError, Region
+from ..core import Capture, DeviceError, InputError, Region, mean_capture
 from ..rigs import Rig, Trigger
 from .exposure import find_exposure
 from .pixels import FORMATS
@@ -60,9 +59,7 @@ class Camera(ABC):
         self.identity: dict[str, Any] = {}  # model, serial number and other nodes that were read back
         self.dropped_frames = 0
         self.incomplete_frames = 0
-        self._rig_json = rig.model_dump(
-            mode="json", exclude=None if rig.camera.driver == "simulated" else {"bench"}
-        )
+        self._rig_json = rig.model_dump(mode="json", exclude=None if rig.camera.driver == "simulated" else {"bench"})
         self._lock = threading.RLock()
         self._turnstile = threading.Lock()
         self._running = False
@@ -105,9 +102,7 @@ class Camera(ABC):
         for name, wanted in {**asked, "binning": spec.binning}.items():
             got = getattr(self.settings, name)
             near = (
-                isinstance(got, float)
-                and wanted is not None
-                and math.isclose(got, wanted, rel_tol=0.02, abs_tol=0.05)
+                isinstance(got, float) and wanted is not None and math.isclose(got, wanted, rel_tol=0.02, abs_tol=0.05)
             )
             if None not in (wanted, got) and got != wanted and not near:
                 log.warning("The camera cannot set %s to %s, and uses %s.", name, wanted, got)
@@ -199,19 +194,10 @@ class Camera(ABC):
                 self._halt()
 
     def _mean_of(self, frames: int) -> Capture:
-        """A pixel clipped in any frame is marked as saturated, since its mean is too low."""
-        first = shot = self._next()
-        total, peak = first.pixels.astype(np.float64), first.pixels
-        for _ in range(frames - 1):
-            shot = self._next()
-            if _conditions(shot) != _conditions(first):  # another thread changed a setting
-                return self._mean_of(frames)
-            total += shot.pixels
-            np.maximum(peak, shot.pixels, out=peak)
-        mean = (total / frames).astype(np.float32)
-        if first.saturation is not None:
-            np.copyto(mean, peak, where=peak >= first.saturation)
-        return replace(first, pixels=mean, averaged=frames, metadata=shot.metadata)
+        """If another thread changes a setting meanwhile, the mean starts afresh."""
+        runs = groupby(iter(self._next, None), _conditions)
+        means = (mean_capture(islice(alike, frames)) for _, alike in runs)
+        return next(mean for mean in means if mean.averaged == frames)
 
     def _next(self) -> Capture:
         began = time.monotonic()

@@ -26,9 +26,7 @@ def open_source(camera: Camera, ask: Ask) -> LightSource:
         return ManualFilters(spec, ask)
     if spec.driver == "simulated":
         if not isinstance(camera, SimulatedCamera):
-            raise InputError(
-                "A simulated source cannot light a real camera; change source.driver in the rig."
-            )
+            raise InputError("A simulated source cannot light a real camera; change source.driver in the rig.")
         return camera.source
     from .serial_sources import DRIVERS
 

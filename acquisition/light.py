@@ -39,9 +39,7 @@ class LightSource(ABC):
     def check_range(self, wavelength_nm: float) -> None:
         low, high = self.range_nm
         if not low <= wavelength_nm <= high:
-            raise DeviceError(
-                f"The source covers {low:g} to {high:g} nm, not {wavelength_nm:g}; stay within that."
-            )
+            raise DeviceError(f"The source covers {low:g} to {high:g} nm, not {wavelength_nm:g}; stay within that.")
 
     def power(self, wavelength_nm: float) -> float | None:
         """The relative radiant power at this setting, where the rig's table covers it."""

@@ -82,6 +82,4 @@ def record(
             )
     if saturated > _SATURATED:
         log.warning("Up to %.2f%% of a frame is saturated; shorten the exposure.", 100 * saturated)
-    return RecordingSummary(
-        writer.frames, camera.dropped_frames, camera.incomplete_frames, saturated, interrupted
-    )
+    return RecordingSummary(writer.frames, camera.dropped_frames, camera.incomplete_frames, saturated, interrupted)

@@ -30,9 +30,7 @@ class SerialSource(LightSource):
     def __init__(self, spec: SourceSpec, ask: Ask) -> None:
         super().__init__(spec)
         if spec.port is None:
-            raise InputError(
-                f"The {self.name} needs source.port in the rig; 'ddcassi devices' lists the ports."
-            )
+            raise InputError(f"The {self.name} needs source.port in the rig; 'ddcassi devices' lists the ports.")
         self._ask = ask
         self._capped = False
         try:
@@ -102,15 +100,11 @@ class SerialSource(LightSource):
     def _echoed(self, command: str, answered: bool = False) -> str:
         """For instruments that repeat each command, and then answer on a line of its own."""
         line = rf"(.*?){self.newline}"
-        return self._exchange(command + self.newline, re.escape(command) + line * (1 + answered))[
-            1 + answered
-        ]
+        return self._exchange(command + self.newline, re.escape(command) + line * (1 + answered))[1 + answered]
 
     def _numbers(self, answer: str, pattern: str = _NUMBER) -> list[float]:
         if not (match := re.search(pattern, answer)):
-            raise DeviceError(
-                f"The {self.name} gave the unexpected answer {answer.strip()!r}; check source.driver."
-            )
+            raise DeviceError(f"The {self.name} gave the unexpected answer {answer.strip()!r}; check source.driver.")
         return [float(number) for number in match.groups()]
 
     def _wait(self, ready: Callable[[], bool], state: str, limit_s: float) -> None:
@@ -170,9 +164,7 @@ class VariSpec(SerialSource):
         self._wait(lambda: self._exchange("!", "!([<>])")[1] == ">", task, limit_s)
         if fault := self._numbers(self._echoed("R?", answered=True))[0]:
             self._echoed("R1")
-            raise DeviceError(
-                f"The VariSpec reports fault {fault:g} after {command}; look it up in its manual."
-            )
+            raise DeviceError(f"The VariSpec reports fault {fault:g} after {command}; look it up in its manual.")
 
     def _move(self, wavelength_nm: float) -> float:
         self._finish(f"W {wavelength_nm:.3f}", "tuning", self.spec.timeout_s)
@@ -188,9 +180,7 @@ class Cornerstone(SerialSource):
     def _command(self, command: str) -> None:
         self._echoed(command)
         if (fault := self._fault()) not in (None, self._ALREADY_THERE):
-            raise DeviceError(
-                f"The Cornerstone reports error {fault:g} after {command}; look it up in its manual."
-            )
+            raise DeviceError(f"The Cornerstone reports error {fault:g} after {command}; look it up in its manual.")
 
     def _fault(self) -> float | None:
         if not self._numbers(self._echoed("STB?", answered=True))[0]:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from ..core import InputError, OutputError, Progress, StrPath, parse_wavelengths, silent, staged
 from ..core.formats.recording import open_recording, write_recording
+from ..core.formats.sweep_folder import PLAN
 from ..rigs import Rig
 from .camera import Camera
 from .light import LightSource
@@ -23,7 +24,6 @@ from .light import LightSource
 FORMAT_VERSION = 1
 _RETURN_EVERY = 8
 _STEPS_AN_OCTAVE = 4  # exposures come from this ladder, so that few darks match them all
-_PLAN = "sweep.json"
 _REPLACED = ".replaced"
 _SWEEP_FILE = re.compile(r"(.*\dnm.*|dark.*)\.tiff?|source\.csv|sweep\.json", re.IGNORECASE)
 
@@ -91,9 +91,7 @@ def record_sweep(
             camera.configure(exposure_ms=2 ** (rung / _STEPS_AN_OCTAVE))
         record(name, frames, nm)
         if (clipped := open_recording(folder / name)[0].saturated_fraction) > 0.001:
-            log.warning(
-                "%.1f%% of %s is saturated; shorten the exposure or dim the light.", 100 * clipped, name
-            )
+            log.warning("%.1f%% of %s is saturated; shorten the exposure or dim the light.", 100 * clipped, name)
 
     stops = _stops(folder, wavelengths, reference, resuming)
     for done, (nm, name) in enumerate(stops):
@@ -119,14 +117,12 @@ def record_sweep(
         _write(folder / "source.csv", "wavelength_nm,power\n" + rows)
     elif rig.source.power:
         log.warning("source.power in the rig does not cover every wavelength, so there is no source.csv.")
-    _write(folder / _PLAN, json.dumps({**plan, "finished": True}))
+    _write(folder / PLAN, json.dumps({**plan, "finished": True}))
     shutil.rmtree(folder / _REPLACED, ignore_errors=True)
     return folder
 
 
-def _stops(
-    folder: Path, wavelengths: list[float], reference: float, resuming: bool
-) -> list[tuple[float, str]]:
+def _stops(folder: Path, wavelengths: list[float], reference: float, resuming: bool) -> list[tuple[float, str]]:
     """The wavelengths still to visit, in order, each with its file's name."""
     missing = [nm for nm in wavelengths if nm != reference and not (folder / _name(nm)).exists()]
     if resuming:
@@ -150,16 +146,12 @@ def _claim(folder: Path, plan: dict[str, Any], force: bool) -> bool:
         raise OutputError(f"{folder} is a file; a sweep needs a folder, so choose another name.")
     old = [file for file in folder.glob("*") if _SWEEP_FILE.fullmatch(file.name)]
     text = json.dumps({**plan, "finished": False})
-    if old and not force and old != [folder / _PLAN]:
-        stored = (folder / _PLAN).read_bytes() if (folder / _PLAN).exists() else b""
-        whole = any(folder.glob("dark*.tif")) and all(
-            (folder / _name(nm)).exists() for nm in plan["wavelengths_nm"]
-        )
+    if old and not force and old != [folder / PLAN]:
+        stored = (folder / PLAN).read_bytes() if (folder / PLAN).exists() else b""
+        whole = any(folder.glob("dark*.tif")) and all((folder / _name(nm)).exists() for nm in plan["wavelengths_nm"])
         # Deleting a bad file from a finished sweep is the way to have it taken again.
-        if stored == text.encode() or (
-            stored == json.dumps({**plan, "finished": True}).encode() and not whole
-        ):
-            _write(folder / _PLAN, text)
+        if stored == text.encode() or (stored == json.dumps({**plan, "finished": True}).encode() and not whole):
+            _write(folder / PLAN, text)
             return True
         if b'"finished": false' in stored:
             raise OutputError(
@@ -173,7 +165,7 @@ def _claim(folder: Path, plan: dict[str, Any], force: bool) -> bool:
         aside.mkdir(parents=True)
         for file in old:
             file.replace(aside / file.name)
-    _write(folder / _PLAN, text)
+    _write(folder / PLAN, text)
     return False
 
 

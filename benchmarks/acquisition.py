@@ -138,23 +138,17 @@ def cycles(folder):
     for rig in (rig_of("genicam", cti=VIKY, frame_rate_hz=200), rig_of("genicam", cti=TLSIMU)):
         before = held_after(rig, 10)
         growth = held_after(rig, 200) - before
-        print(
-            rig.camera.cti.name, "{:+.0f} files, {:+.0f} threads, {:+.0f} objects, {:+.1f} MB".format(*growth)
-        )
+        print(rig.camera.cti.name, "{:+.0f} files, {:+.0f} threads, {:+.0f} objects, {:+.1f} MB".format(*growth))
 
 
 def simulator(folder):
     for width, height in ((512, 512), (WIDTH, HEIGHT)):
         rig = rig_of("simulated", width=width, height=height)
         bench = SimulatedBench(rig)
-        sweep_s = seconds(
-            lambda bench=bench: record_sweep(bench.camera, bench.source, folder / str(bench.shape))
-        )
+        sweep_s = seconds(lambda bench=bench: record_sweep(bench.camera, bench.source, folder / str(bench.shape)))
         print(f"{width} x {height}: sweep {sweep_s:.1f} s, peak memory {peak_mb():.0f} MB")
         bench = SimulatedBench(rig, chart(height, width))
-        print(
-            f"{width} x {height}: scene frame {seconds(bench.capture):.1f} s, peak memory {peak_mb():.0f} MB"
-        )
+        print(f"{width} x {height}: scene frame {seconds(bench.capture):.1f} s, peak memory {peak_mb():.0f} MB")
 
 
 if __name__ == "__main__":

@@ -11,9 +11,7 @@ import numpy as np
 from ddcassi.core import Cube
 from ddcassi.core.formats import read_cube, write_cube
 
-NAMES = [
-    (f"a{suffix}", None) for suffix in (".tif", ".npy", ".hdr", ".h5", ".mat", ".bil", ".bip", ".exr", "")
-]
+NAMES = [(f"a{suffix}", None) for suffix in (".tif", ".npy", ".hdr", ".h5", ".mat", ".bil", ".bip", ".exr", "")]
 NAMES.append(("a.mat", "matlab-7.3"))
 
 

@@ -20,9 +20,7 @@ DDCASSI = shutil.which("ddcassi", path=Path(sys.executable).parent)
 
 
 def pictures(tab, more_than=0):
-    count = (
-        "(n) => +document.querySelector('canvas').dataset.pictures > n && document.querySelector('canvas')"
-    )
+    count = "(n) => +document.querySelector('canvas').dataset.pictures > n && document.querySelector('canvas')"
     return int(tab.wait_for_function(count, arg=more_than).get_attribute("data-pictures"))
 
 

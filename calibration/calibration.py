@@ -92,9 +92,7 @@ class Calibration:
         bands = checked_bands(wavelengths_nm)
         geometry = checked_geometry(geometry)
         if mask.ndim not in (2, 3) or mask.dtype.kind not in "buif" or mask.size == 0:
-            raise InputError(
-                f"A mask is one image or a stack of them, not {mask.dtype} of shape {mask.shape}."
-            )
+            raise InputError(f"A mask is one image or a stack of them, not {mask.dtype} of shape {mask.shape}.")
         images = np.ascontiguousarray(mask, np.float32).reshape(-1, *mask.shape[-2:])
         if not np.isfinite(images).all() or images.mean() <= 0:
             raise InputError("The mask is black or holds NaN or infinite values; give its transmission.")
@@ -106,10 +104,8 @@ class Calibration:
         offsets = step * np.arange(len(bands))
         offsets -= offsets.min()
         span, width = ceil(offsets.max()), images.shape[2]
-        if span > 4 * width or (span >= width and (len(images) == 1) != (geometry == "sd")):
-            raise InputError(
-                f"A mask {width} px wide is too narrow for {len(bands)} bands {abs(step):g} px apart."
-            )
+        if span > max(width, 2000) or (span >= width and (len(images) == 1) != (geometry == "sd")):
+            raise InputError(f"A mask {width} px wide is too narrow for {len(bands)} bands {abs(step):g} px apart.")
         if len(images) > 1:
             optics = MeasuredMask(images, 0 * offsets, step, width)
         elif geometry == "sd":

@@ -55,9 +55,7 @@ def fit_curve(wavelengths_nm: Floats, shifts_px: Floats, errors_px: Floats, most
 
     def with_free_pole(powers: tuple[int, ...]) -> tuple[float, Curve]:
         bounds = (0, 0.8 * min(wavelengths_nm.min(), 360))
-        pole_nm = minimize_scalar(
-            lambda nm: fit("", _prism(nm, powers))[0], bounds=bounds, options={"xatol": 0.05}
-        ).x
+        pole_nm = minimize_scalar(lambda nm: fit("", _prism(nm, powers))[0], bounds=bounds, options={"xatol": 0.05}).x
         return fit("prism", _prism(pole_nm, powers), 1)
 
     fits = [fit("prism", _prism(_GLASS_POLE_NM, (0, 2)[:n])) for n in (1, 2) if n + 1 <= max(most_terms, 2)]
@@ -67,9 +65,7 @@ def fit_curve(wavelengths_nm: Floats, shifts_px: Floats, errors_px: Floats, most
 
 
 def _prism(pole_nm: float, powers: tuple[int, ...]) -> Basis:
-    return lambda nm: np.stack(
-        [500**2 / (nm**2 - pole_nm**2), *((nm / 500) ** power for power in powers)], -1
-    )
+    return lambda nm: np.stack([500**2 / (nm**2 - pole_nm**2), *((nm / 500) ** power for power in powers)], -1)
 
 
 def _polynomial(terms: int) -> Basis:

@@ -54,20 +54,16 @@ def calibrate(
     table_nm = np.arange(np.floor(0.88 * swept.min()), 1.6 * swept.max())
     dispersion = Dispersion(table_nm, np.maximum.accumulate(curve(table_nm)), motion.axis, motion.field)
     if dispersion.slope(bands).min() <= 0:
-        raise CalibrationError(
-            "The shifts do not grow steadily with wavelength; check the names of the sweep's files."
-        )
+        raise CalibrationError("The shifts do not grow steadily with wavelength; check the names of the sweep's files.")
 
     blurs_px2 = survey.variances_px2(across(motion.axis))
     blurs_px2 -= blurs_px2.min()
     # The mask keeps the smear that every flat and every band has, so that none is undone and redone.
-    kept_smear = max(
-        min(smears_px2.min(), np.diff(dispersion.shift_px(band_edges(bands))).min() ** 2 / 12), 0
-    )
+    kept_smear = max(min(smears_px2.min(), np.diff(dispersion.shift_px(band_edges(bands))).min() ** 2 / 12), 0)
     reach_px = np.abs(dispersion.shift_px(np.array([swept.min() - 15, swept.max() + 15]))).max()
     margin_px = np.ceil(reach_px * (np.abs(motion.axis) + 0.1) + 8)
     empty = MaskModel(
-        mask=np.zeros((FINE * (survey.lighting.shape + 2 * margin_px)).astype(int), np.float32),
+        mask=np.zeros((FINE * (survey.lighting.shape + 2 * margin_px)).astype(int), np.uint16),
         margin_px=margin_px,
         dispersion=dispersion,
         throughput=survey.lighting,
@@ -87,7 +83,7 @@ def calibrate(
     if passband_nm and (passband_nm[0] < bands[0] - 15 or passband_nm[1] > bands[-1] + 15):
         warnings.append(
             f"The rig passes {passband_nm[0]:g} to {passband_nm[1]:g} nm but the bands cover only {bands[0]:g} to "
-            f"{bands[-1]:g} nm, so other light will be painted into them; fit a cut filter, or sweep and ask for more bands."
+            f"{bands[-1]:g} nm, so other light will be painted into them; fit a cut filter, or add bands."
         )
     for warning in warnings:
         log.warning("%s", warning)
@@ -128,9 +124,7 @@ def _views(survey: Survey, sensor: Sensor, blurs_px2: Floats, smears_px2: Floats
     return Views(
         images=[flat.image for flat in survey.flats],
         shifts_px=survey.motion.centres + survey.wander_px - sideways,
-        kernels=[
-            blur_kernel(tuple(axis), blur, smear) for blur, smear in zip(blurs_px2, smears_px2, strict=True)
-        ],
+        kernels=[blur_kernel(tuple(axis), blur, smear) for blur, smear in zip(blurs_px2, smears_px2, strict=True)],
         weights=1 / (variances + _MODEL_ERROR**2),
     )
 

@@ -18,9 +18,7 @@ from .placement import Dispersion, Drift
 from .sensor import Sensor
 
 FORMAT, VERSION = "ddcassi-calibration", 1
-_PARTS = {
-    part.__name__: part for part in (Calibration, Dispersion, Drift, MaskModel, MeasuredMask, Region, Sensor)
-}
+_PARTS = {part.__name__: part for part in (Calibration, Dispersion, Drift, MaskModel, MeasuredMask, Region, Sensor)}
 _MAPPED_FROM_BYTES = 2**28  # a full sensor's stack is read as its windows are asked for
 
 
@@ -62,9 +60,7 @@ def _opened(path: StrPath) -> Iterator[h5py.File]:
             if file.attrs.get("format") != FORMAT:
                 raise InputError(f"{path} is not a calibration; make one with `ddcassi calibrate`.")
             if file.attrs["version"] > VERSION:
-                raise InputError(
-                    f"{path} is a calibration of format version {file.attrs['version']}; upgrade ddcassi."
-                )
+                raise InputError(f"{path} is a calibration of format version {file.attrs['version']}; upgrade ddcassi.")
             yield file
     except (OSError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged or not a calibration ({error}); calibrate again.") from error

@@ -41,9 +41,7 @@ class Flat:
 def measure_sensor(first: Capture, darks: Sequence[Path]) -> Sensor:
     """All that one frame's format and the darks can tell. Shot noise is left at zero."""
     if not darks and is_raw(first):
-        raise CalibrationError(
-            "The sweep has no dark frames; record some with the light off, named like dark.tif."
-        )
+        raise CalibrationError("The sweep has no dark frames; record some with the light off, named like dark.tif.")
     step = count_step(first)
     blank = Sensor(
         dark=np.zeros(first.shape, np.float32),
@@ -89,9 +87,7 @@ def _with_darks(sensor: Sensor, paths: Sequence[Path], bare_floats: bool) -> Sen
     # One rate serves all pixels, since those that differ much are hot and are left out.
     rate = max(float(np.polyfit(times, levels, 1)[0]), 0) if np.ptp(times) > 0.2 * max(times) else 0.0
     differences = np.diff(samples, axis=0) if count > 1 else np.diff(samples)
-    read_noise = float(
-        np.sqrt(_trimmed_mean((differences - differences.mean((1, 2), keepdims=True)) ** 2) / 2)
-    )
+    read_noise = float(np.sqrt(_trimmed_mean((differences - differences.mean((1, 2), keepdims=True)) ** 2) / 2))
     excess = mean - cv2.medianBlur(mean, 5)
     spread = max(float(np.sqrt(_trimmed_mean(excess[middle] ** 2))), read_noise / count**0.5)
     return replace(
@@ -136,9 +132,7 @@ def _agreeing(captures: list[Capture]) -> tuple[list[Capture], list[str]]:
     samples -= samples.mean((1, 2), keepdims=True)
     spreads = samples.std((1, 2), keepdims=True) + 1e-12
     distances = (samples / spreads - np.median(samples / spreads, 0)).std((1, 2))
-    odd = (distances > 3 * np.median(distances) + 0.05) | (
-        np.abs(np.log(spreads / np.median(spreads))).ravel() > 0.2
-    )
+    odd = (distances > 3 * np.median(distances) + 0.05) | (np.abs(np.log(spreads / np.median(spreads))).ravel() > 0.2)
     if odd.sum() >= len(captures) / 2:  # such as a bracket of exposures
         return captures, []
     kept = [capture for capture, stray in zip(captures, odd, strict=True) if not stray]

@@ -18,12 +18,9 @@ def rough_lighting(images: list[Image]) -> Image:
     step = 1 + min(shape) // 700
     size = (min(_BLOCKS, shape[1] // 8 + 1), min(_BLOCKS, shape[0] // 8 + 1))
     blocks = np.array(
-        [
-            cv2.resize(np.nan_to_num(image[::step, ::step]), size, interpolation=cv2.INTER_AREA)
-            for image in images
-        ]
+        [cv2.resize(np.nan_to_num(image[::step, ::step]), size, interpolation=cv2.INTER_AREA) for image in images]
     )
-    blocks /= np.quantile(blocks, 0.9, axis=(1, 2), keepdims=True) + 1e-30
+    blocks = blocks / (np.quantile(blocks, 0.9, axis=(1, 2), keepdims=True) + 1e-30)
     lit = cv2.erode((blocks.min(0) > 0.25).astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
     if not lit.any():
         return np.ones(shape, np.float32)
@@ -41,9 +38,7 @@ def finer_lighting(matches: list[Matches], shape: Shape) -> tuple[Image, Floats]
     """
     used = up_to(DEGREE) & ~up_to(1)
     frame = np.repeat(np.arange(len(matches)), [len(m.points) for m in matches])
-    design = np.concatenate(
-        [monomials(m.points, shape) - monomials(m.points - m.shifts, shape) for m in matches]
-    )
+    design = np.concatenate([monomials(m.points, shape) - monomials(m.points - m.shifts, shape) for m in matches])
     gains = np.concatenate([m.log_gains - np.median(m.log_gains) for m in matches])
     weights = 1 / (1 + (gains / (3 * np.median(np.abs(gains)) + 1e-3)) ** 2)
     coefficients, offsets = fit_with_offsets(design[:, used], gains[:, None], frame, weights, ridge=0.05)

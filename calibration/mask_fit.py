@@ -14,7 +14,7 @@ import numpy as np
 from scipy import fft, sparse
 
 from ..core import Progress, Region
-from .mask_model import FINE, MaskModel, MaskPlaces, mask_power, reach
+from .mask_model import FINE, MaskModel, MaskPlaces, mask_power, reach, stored
 from .placement import Drift, Floats, Image
 
 _TILE_PX, _OVERLAP_PX = 400, 6
@@ -39,7 +39,7 @@ def fit_mask(model: MaskModel, views: Views, progress: Progress) -> tuple[MaskMo
     tiles = Region.of(model.shape).split(_TILE_PX, _TILE_PX)
     iterations = int(np.clip(_SAMPLE_VISITS / (len(views.images) * views.images[0].size), *_ITERATIONS))
     level = np.float32(np.nanmean(views.images[0][::3, ::3]))
-    total, coverage = np.zeros_like(model.mask), np.full_like(model.mask, 1e-5)
+    total, coverage = np.zeros(model.mask.shape, np.float32), np.full(model.mask.shape, 1e-5, np.float32)
     with ThreadPoolExecutor(min(cv2.getNumberOfCPUs(), _WORKERS)) as pool:
         for done, (part, mask, weight) in enumerate(
             pool.map(lambda t: _Tile(model, views, t).solve(iterations), tiles)
@@ -49,7 +49,7 @@ def fit_mask(model: MaskModel, views: Views, progress: Progress) -> tuple[MaskMo
             progress("Fitting the mask", done + 1, len(tiles))
         total /= coverage
         total += level
-        fitted = replace(model, mask=total, throughput=model.throughput.copy())
+        fitted = replace(model, mask=stored(total), throughput=model.throughput.copy())
         squares = sum(pool.map(lambda tile: _apply_gains(fitted, views, tile), tiles))
     return fitted, np.sqrt(squares / views.images[0].size)
 
@@ -83,7 +83,7 @@ class _Tile:
             return weighted
 
         self._descend(mask, predicted, without_gains, precondition, iterations - iterations // 3)
-        return self.part, mask, np.square(coverage.clip(0) / self.views.weights.sum())
+        return self.part, mask, np.square(coverage.clip(0) * FINE**2 / self.views.weights.sum())
 
     def _descend(
         self,
@@ -124,21 +124,18 @@ class _Tile:
         """
         size = [FINE * fft.next_fast_len(-(-side // FINE) + 4, real=True) for side in coverage.shape]
         rows, columns = (FINE * fft.fftfreq(side) for side in size)
-        prior = mask_power((rows[:, None] ** 2 + columns**2) / 2) + 1e-4
+        prior = mask_power(rows[:, None] ** 2 + columns**2) + 1e-4
         grid = [side // FINE for side in size]
         share = self.views.weights / self.views.weights.sum()
         some = slice(None, None, 1 + len(share) // 8)
         seen = sum(
-            w * np.abs(fft.fft2(k, grid)) ** 2
-            for w, k in zip(share[some], self.views.kernels[some], strict=True)
+            w * np.abs(fft.fft2(k, grid)) ** 2 for w, k in zip(share[some], self.views.kernels[some], strict=True)
         )
         folded = prior.reshape(FINE, grid[0], FINE, grid[1]).sum((0, 2)) * seen / share[some].sum()
         gain = (prior / np.tile(folded + 0.01, (FINE, FINE)))[:, : size[1] // 2 + 1].astype(np.float32)
         smooth = cv2.blur(coverage, (4 * FINE, 4 * FINE))
         scale = 1 / np.sqrt(smooth.clip(0) + np.float32(0.01) * smooth.max() + np.float32(1e-12))
-        return lambda g: (
-            scale * fft.irfft2(fft.rfft2(g * scale, size) * gain, size)[: g.shape[0], : g.shape[1]]
-        )
+        return lambda g: scale * fft.irfft2(fft.rfft2(g * scale, size) * gain, size)[: g.shape[0], : g.shape[1]]
 
 
 def _sampling(model: MaskModel, shifts_px: Floats, window: Region) -> tuple[Region, sparse.csr_array]:

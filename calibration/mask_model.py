@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core import Region
 from .placement import Dispersion, Drift, Floats, Image, Shape, band_edges
 
-FINE = 2  # mask samples per pixel, each way
+FINE = 3  # mask samples per pixel, each way
+_UNIT = 2**14  # a transmission T is stored in 16 bits as (T + 1) · _UNIT
 _MASK_VARIANCE_PX2 = 0.35  # a typical mask's picture has the spectrum of a Gaussian this wide
 _MOST_SHARPENING = 2.5
 
@@ -18,7 +21,7 @@ _MOST_SHARPENING = 2.5
 class MaskModel:
     """code_k(p) = throughput(p) · response_k · (blur_k ∗ mask averaged over band k's shifts)(p)."""
 
-    mask: Image  # sample (i, j) lies at pixel (i, j) / FINE − margin_px; open is about 1
+    mask: NDArray[np.uint16]  # see `stored`; sample (i, j) lies at pixel (i, j) / FINE − margin_px
     margin_px: Floats
     dispersion: Dispersion
     throughput: Image  # (H, W): pixel gain times vignetting
@@ -58,31 +61,32 @@ class MaskModel:
         pictures = np.empty((len(kernels), window.height, window.width), np.float32)
         places = MaskPlaces(self.dispersion, self.margin_px, padded, self.shape, drift)
         for picture, shift, kernel in zip(pictures, shifts_px, kernels, strict=True):
-            sampled = cv2.remap(
-                self.mask, places.at(shift), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
-            )  # type: ignore[call-overload]
-            picture[:] = cv2.filter2D(sampled, -1, kernel)[inner]
+            sampled = cv2.remap(self.mask, places.at(shift), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+            picture[:] = cv2.filter2D(sampled.astype(np.float32), -1, kernel / _UNIT, delta=-float(kernel.sum()))[inner]
         return pictures
 
 
 class MaskPlaces:
     """Which mask sample each pixel of a window sees."""
 
-    def __init__(
-        self, dispersion: Dispersion, margin_px: Floats, window: Region, shape: Shape, drift: Drift
-    ) -> None:
+    def __init__(self, dispersion: Dispersion, margin_px: Floats, window: Region, shape: Shape, drift: Drift) -> None:
         origins = drift.origins(window, shape) + margin_px.astype(np.float32)
         sideways = np.broadcast_to(np.eye(2, dtype=np.float32)[:, None, None], (2, *origins.shape))
         self._axis, self._shape = dispersion.axis, origins.shape
-        self._terms = np.concatenate([origins[None], dispersion.terms(window, shape), sideways])[
-            ..., ::-1
-        ].reshape(5, -1)
+        self._terms = np.concatenate([origins[None], dispersion.terms(window, shape), sideways])[..., ::-1].reshape(
+            5, -1
+        )
 
     def at(self, shift_px: Floats) -> Image:
         """(h, w, 2) as column, row, which is OpenCV's order."""
         along = shift_px @ self._axis
         factors = FINE * np.array([1, -along, -(along**2), *(along * self._axis - shift_px)], np.float32)
         return (factors @ self._terms).reshape(self._shape)
+
+
+def stored(transmission: Image) -> NDArray[Any]:
+    """A mask, with open about 1, as a model holds it."""
+    return cv2.addWeighted(transmission, _UNIT, transmission, 0, _UNIT, dtype=cv2.CV_16U)
 
 
 def reach(kernels: list[Image]) -> tuple[int, int]:
@@ -97,15 +101,11 @@ def blur_kernel(axis: tuple[float, float], blur_px2: float, smear_px2: float, bo
     a typical mask's power. A negative variance sharpens.
     """
     extent = np.abs(axis)
-    radii = np.ceil(
-        3 * np.sqrt(np.maximum(blur_px2 + smear_px2 * extent**2, 0.1)) + box_px * extent / 2 + 0.5
-    )
+    radii = np.ceil(3 * np.sqrt(np.maximum(blur_px2 + smear_px2 * extent**2, 0.1)) + box_px * extent / 2 + 0.5)
     rows, columns = (np.fft.fftfreq(2 * int(radius) + 1) + np.arange(-1, 2)[:, None] for radius in radii)
     rows, columns = rows[:, None, :, None], columns[None, :, None, :]
     squared, along = rows**2 + columns**2, rows * axis[0] + columns * axis[1]
-    gaussian = np.exp(
-        np.minimum(-2 * np.pi**2 * (blur_px2 * squared + smear_px2 * along**2), np.log(_MOST_SHARPENING))
-    )
+    gaussian = np.exp(np.minimum(-2 * np.pi**2 * (blur_px2 * squared + smear_px2 * along**2), np.log(_MOST_SHARPENING)))
     power = mask_power(squared)
     gain = (gaussian * np.sinc(box_px * along) * power).sum((0, 1)) / power.sum((0, 1))
     return np.fft.fftshift(np.fft.ifft2(gain).real).astype(np.float32)

@@ -81,10 +81,8 @@ def fit_patch(patch: Patch, calibration: Calibration, search: bool = True) -> Fi
     chance = max(_regress(design(details[:, ::-1, ::-1], n), patch.detail)[0] for n in tried)
 
     picture = np.tensordot(blend.astype(np.float32), details, 1)
-    slope = sum(
-        share * cv2.filter2D(picture, -1, taps)
-        for share, taps in zip(sideways.astype(np.float32), (_SLOPE[:, None], _SLOPE[None]), strict=True)
-    )
+    slopes = [cv2.filter2D(picture, -1, taps) for taps in (_SLOPE[:, None], _SLOPE[None])]
+    slope = np.tensordot(sideways.astype(np.float32), slopes, 1)
     _, fine, variances = _regress(design(np.concatenate([details, -slope[None]]), steps), patch.detail)
     offset = float(np.rint(steps * sideways) @ sideways + np.clip(fine[-1], -1, 1))
     grey = float(np.square(design(details.sum(0, keepdims=True), 0)).sum())

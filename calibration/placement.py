@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from ..core import Region
 
-Floats = NDArray[np.float64]
-Image = NDArray[np.float32]
+Floats = NDArray[Any]  # float64
+Image = NDArray[Any]  # float32
 Shape = tuple[int, int]
 DEGREE = 4
 
@@ -23,9 +23,7 @@ class Drift:
     turn_rad: float = 0.0
 
     def __add__(self, other: "Drift") -> "Drift":
-        return Drift(
-            self.down_px + other.down_px, self.right_px + other.right_px, self.turn_rad + other.turn_rad
-        )
+        return Drift(self.down_px + other.down_px, self.right_px + other.right_px, self.turn_rad + other.turn_rad)
 
     def origins(self, window: Region, shape: Shape) -> Image:
         """For each pixel of the window, where its part of the picture was before: (h, w, 2)."""

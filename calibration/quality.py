@@ -29,7 +29,7 @@ def resolution_nm(calibration: Calibration, model: MaskModel) -> Floats:
         window,
         calibration.drift,
     )
-    correlations = np.minimum.accumulate(np.corrcoef(pictures.reshape(len(steps_px), -1))[0])
+    correlations = np.minimum.accumulate(np.atleast_2d(np.corrcoef(pictures.reshape(len(steps_px), -1)))[0])
     return 2 * np.interp(-0.5, -correlations, steps_px) / model.dispersion.slope(calibration.wavelengths_nm)
 
 
@@ -59,9 +59,7 @@ def verdict(calibration: Calibration) -> list[str]:
             f"The source's true wavelengths are {found['source_error_nm']:+.2f} nm from its labels; that is corrected."
         )
     if "residual_along_px" in found:
-        lines.append(
-            _prism_advice(found["residual_along_px"], found["residual_across_px"], calibration.shift_px[-1])
-        )
+        lines.append(_prism_advice(calibration))
     if found.get("infrared_share", 1) <= _MUCH_INFRARED:
         lines.append("The white frame shows no light from beyond the bands.")
     faults = found["warnings"] + _faults(calibration)
@@ -79,17 +77,14 @@ def _faults(calibration: Calibration) -> list[str]:
             f"The model misses the flat fields by {residual:.0%}; average more frames, and check for vibration."
         )
     misses_nm = (
-        np.abs(found["shift_residuals_px"])
-        / np.gradient(calibration.shift_px, calibration.wavelengths_nm).mean()
+        np.abs(found["shift_residuals_px"]) / np.gradient(calibration.shift_px, calibration.wavelengths_nm).mean()
     )
     if misses_nm.max() > 1.5:
         faults.append(
             f"The shifts miss a smooth curve by up to {misses_nm.max():.1f} nm; check the source's wavelengths."
         )
     if len(set(found["swept_nm"])) < 5:
-        faults.append(
-            "With fewer than five wavelengths the curve and the response cannot be checked; sweep more."
-        )
+        faults.append("With fewer than five wavelengths the curve and the response cannot be checked; sweep more.")
     if found["wander_px"] > 0.2:
         faults.append(f"The mask moved {found['wander_px']:.2f} px during the sweep; let the bench warm up.")
     if found.get("infrared_share", 0) > _MUCH_INFRARED:
@@ -100,19 +95,21 @@ def _faults(calibration: Calibration) -> list[str]:
     return faults
 
 
-def _prism_advice(along_px: float, across_px: float, dispersion_px: float) -> str:
+def _prism_advice(calibration: Calibration) -> str:
     """The mask's picture moves by the second prism's dispersion D₂ alone, and the scene by D₁ + D₂.
 
     So the second prism cancels the first when D₂ points along D₂ − (D₁ + D₂).
     """
+    along_px, across_px = (calibration.findings[f"residual_{way}_px"] for way in ("along", "across"))
     size_px = hypot(along_px, across_px)
-    if size_px < 0.1:
+    if not calibration.scene_shift.any():
         return f"The second prism cancels the first to {size_px:.2f} px."
-    turn_deg = degrees(np.arctan2(across_px, dispersion_px - along_px))
+    turn_deg = degrees(np.arctan2(across_px, calibration.shift_px[-1] - along_px))
     advice = f"The scene moves {size_px:.2f} px over the bands; that is corrected."
     if abs(across_px) >= 0.1:
         way = "anticlockwise" if turn_deg > 0 else "clockwise"
-        advice += f" To remove {abs(across_px):.2f} px of it, turn the second prism {abs(turn_deg):.1f} degrees {way}, as the picture is shown."
+        advice += f" To remove {abs(across_px):.2f} px of it, turn the second prism {abs(turn_deg):.1f} degrees {way}"
+        advice += ", as the picture is shown."
     if abs(along_px) >= 0.1:
         how = "too much; tilt it towards" if along_px > 0 else "too little; tilt it away from"
         advice += f" It disperses {abs(along_px):.2f} px {how} minimum deviation."

@@ -28,7 +28,7 @@ class Matches:
     shifts: Floats  # (n, 2)
     weights: Floats  # (n,) inverse variances of the shifts, up to a factor
     log_gains: Floats  # (n,)
-    coherence: float  # 1 if the pictures agree but for noise-free blur, near 0 if they are unrelated
+    frequency2: float  # the mean squared angular frequency along the shift at which it was measured
     blur: Floats  # (2, 2) covariance in px² of the picture's blur, less the reference's
     power: Floats  # the picture's mean power spectrum, in the order of `fft2`
 
@@ -45,7 +45,7 @@ def coarse_shift(picture: Image, reference: Image) -> tuple[Floats, float]:
 
 
 def match(picture: Image, reference: Image, start: Floats) -> Matches | None:
-    """Refine a displacement that is right to a few pixels. None if the pictures overlap too little."""
+    """Refine a displacement that is right to a few pixels. None if the pictures are unalike or barely overlap."""
     overlap = np.array(picture.shape) - np.abs(start)
     if overlap.min() < SMALLEST_OVERLAP_PX:
         return None
@@ -74,20 +74,26 @@ def match(picture: Image, reference: Image, start: Floats) -> Matches | None:
         shifts -= np.linalg.solve(normal, slopes[..., None])[..., 0].clip(-1, 1)
 
     own, theirs = np.abs(spectra[:, band]) ** 2, np.abs(references[:, band]) ** 2
-    ratio = cross.real.sum(0) / (theirs.sum(0) + 1e-30)
-    coherences = (cross.real @ ratio) / np.sqrt(own.sum(1) * (theirs @ ratio**2) + 1e-30)
-    # A patch must be lit, must match, and must lie in both pictures.
-    good = (coherences > 0.5) & (levels > 0.2 * levels.max()) & (reference_levels > 0)
-    good &= np.all((corners - shifts > -1) & (corners - shifts < np.array(picture.shape) - side + 1), 1)
-    if not good.any():
+    blur = gaussian_blur(cross.real.sum(0) / (theirs.sum(0) + 1e-30), theirs.sum(0), frequencies)
+    gain = np.exp(np.clip(-np.einsum("fi,ij,fj->f", frequencies, blur, frequencies) / 2, -3, 3))
+    # Whichever picture is the sharper is blurred to match the other.
+    soften_own, soften_theirs = np.minimum(1 / gain, 1), np.minimum(gain, 1)
+    energies = (own @ soften_own**2) * (theirs @ soften_theirs**2)
+    coherences = cross.real @ (soften_own * soften_theirs) / np.sqrt(energies + 1e-30)
+    usable = (levels > 0.2 * levels.max()) & (reference_levels > 0) & (energies > 1e-3 * np.quantile(energies, 0.9))
+    usable &= np.all((corners - shifts > -1) & (corners - shifts < np.array(picture.shape) - side + 1), 1)
+    good = usable & (coherences > 0.65)
+    if good.sum() <= 0.3 * usable.sum():
         return None
+    heading = np.median(shifts[good], 0)
+    along = frequencies @ heading / (np.linalg.norm(heading) + 1e-12)
     return Matches(
         points=corners[good] + (side - 1) / 2,
         shifts=shifts[good],
         weights=1 / (1.02 - coherences[good] ** 2),
         log_gains=np.log(levels[good] / reference_levels[good]),
-        coherence=float(np.median(coherences[good])),
-        blur=gaussian_blur(ratio, theirs.sum(0), frequencies),
+        frequency2=float(np.average(along**2, weights=np.abs(cross[good]).sum(0) * along**2 + 1e-30)),
+        blur=blur,
         power=np.mean(np.abs(spectra[good]) ** 2, 0),
     )
 

@@ -92,16 +92,12 @@ def _contrasts(calibration: Calibration) -> Figure:
     by_band, by_place, lighting = figure.subplots(1, 3)
     spots = _spots(calibration, 3, 96)
     for label, windows in (("centre", [spots[4]]), ("corners", [spots[i] for i in (0, 2, 6, 8)])):
-        by_band.plot(
-            bands, [np.mean([contrast(calibration, nm, w) for w in windows]) for nm in bands], label=label
-        )
+        by_band.plot(bands, [np.mean([contrast(calibration, nm, w) for w in windows]) for nm in bands], label=label)
     by_band.set(xlabel="wavelength (nm)", ylabel="deviation / mean", ylim=(0, 1), title="By wavelength")
     by_band.legend(fontsize=8)
     middle, spots = bands[len(bands) // 2], _spots(calibration, 7, 64)
     figure.colorbar(
-        by_place.imshow(
-            np.reshape([contrast(calibration, middle, spot) for spot in spots], (7, 7)), vmin=0, vmax=1
-        )
+        by_place.imshow(np.reshape([contrast(calibration, middle, spot) for spot in spots], (7, 7)), vmin=0, vmax=1)
     )
     by_place.set(title=f"Over the field at {middle:g} nm", xticks=[], yticks=[])
     levels = np.reshape([line_picture(calibration, middle, spot).mean() for spot in spots], (7, 7))
@@ -131,19 +127,13 @@ def _table(calibration: Calibration) -> str:
         "Dark level": f"{sensor.dark.mean():.1f} counts, and {sensor.dark_per_ms:.2g} more each ms",
         "Read noise": f"{sensor.read_noise:.2f} counts",
         "Conversion": f"{sensor.counts_per_electron:.3g} counts per electron",
-        "Saturation": f"{sensor.saturation:g} counts"
-        if sensor.saturation
-        else "not reached; found in each frame",
+        "Saturation": f"{sensor.saturation:g} counts" if sensor.saturation else "not reached; found in each frame",
         "Pixel gain": f"varies by {found['pixel_gain_spread']:.2%}",
         "Defective pixels": f"{np.count_nonzero(sensor.defective)}",
         "Source's line": f"{found['line_fwhm_nm']:.1f} nm FWHM",
         "Flat fields explained to": f"{np.median(found['fit_residuals']):.2%} of the open mask, noise included",
     }
-    return (
-        "<table>"
-        + "".join(f"<tr><td>{escape(k)}</td><td>{v}</td></tr>" for k, v in rows.items())
-        + "</table>"
-    )
+    return "<table>" + "".join(f"<tr><td>{escape(k)}</td><td>{v}</td></tr>" for k, v in rows.items()) + "</table>"
 
 
 def _figure(height: float) -> Figure:

@@ -31,9 +31,7 @@ def defocused(wavelengths_nm: Floats, blurs_px2: Floats) -> dict[int, str]:
         others = np.delete(np.arange(len(blurs_px2)), index)
         distances = wavelengths_nm[others] - nm
         sides = [
-            others[side][np.abs(distances[side]).argmin()]
-            for side in (distances <= 0, distances >= 0)
-            if side.any()
+            others[side][np.abs(distances[side]).argmin()] for side in (distances <= 0, distances >= 0) if side.any()
         ]
         allowance = 0.25 + (0.012 * np.abs(distances).min() if len(sides) == 1 else 0)
         if blur > blurs_px2[sides].max() + allowance:

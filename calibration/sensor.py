@@ -45,11 +45,7 @@ class Sensor:
         return 1 / self.count_step if np.nanmax(capture.pixels) >= 2**16 / self.count_step else 1.0
 
     def relative_gain(self, capture: Capture) -> float:
-        return (
-            1.0
-            if capture.gain_db is None or self.gain_db is None
-            else 10 ** ((capture.gain_db - self.gain_db) / 20)
-        )
+        return 1.0 if capture.gain_db is None or self.gain_db is None else 10 ** ((capture.gain_db - self.gain_db) / 20)
 
     def dark_current(self, capture: Capture) -> float:
         return self.dark_per_ms * (capture.exposure_ms or 0) * self.relative_gain(capture)
@@ -65,17 +61,13 @@ def linearise(
         raise InputError(f"The dark frame is {dark.shape} but the frame is {capture.shape}; they must match.")
     slices = (window or Region.of(capture.shape)).slices
     noise = None
-    if sensor is not None and (
-        is_raw(capture) or (sensor.float_counts and not capture.metadata.get("linear"))
-    ):
+    if sensor is not None and (is_raw(capture) or (sensor.float_counts and not capture.metadata.get("linear"))):
         values *= sensor.count_scale(capture)
         values -= sensor.dark_current(capture)
         if dark is None:
             values -= sensor.dark[slices]
         else:
-            values -= dark.pixels * np.float32(sensor.count_scale(dark)) - np.float32(
-                sensor.dark_current(dark)
-            )
+            values -= dark.pixels * np.float32(sensor.count_scale(dark)) - np.float32(sensor.dark_current(dark))
         valid &= ~sensor.defective[slices]
         gain = sensor.relative_gain(capture)
         noise = np.fmax(values, 0) * np.float32(gain * sensor.counts_per_electron / capture.averaged)

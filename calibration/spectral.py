@@ -36,9 +36,7 @@ def through(wavelengths_nm: Floats, values: Floats) -> Spectrum:
     unique, index = np.unique(wavelengths_nm, return_inverse=True)
     means = np.bincount(index, values) / np.bincount(index)
     # A spline is best between few points; among many it would ring at a cut filter's edge.
-    spline = (
-        CubicSpline(unique, means) if len(unique) < 8 else Akima1DInterpolator(unique, means, method="makima")
-    )
+    spline = CubicSpline(unique, means) if len(unique) < 8 else Akima1DInterpolator(unique, means, method="makima")
 
     def curve(nm: Floats) -> Floats:
         inside = nm.clip(unique[0], unique[-1])
@@ -56,17 +54,12 @@ def fit_smear(survey: Survey, slopes: Floats) -> tuple[float, Floats]:
     """
     axis = survey.motion.axis
     relative = survey.variances_px2(axis) - survey.variances_px2(across(axis))
-    reference = int(np.abs(survey.motion.centres + survey.wander_px).sum(1).argmin())
-    power = fft.fftshift(survey.matches[reference].power)[1:, 1:]
+    power = fft.fftshift(survey.matches[survey.reference].power)[1:, 1:]
     steps = 2 * np.pi * fft.fftshift(fft.fftfreq(len(power) + 1))[1:]
     frequencies = np.stack(np.meshgrid(steps, steps, indexing="ij"), -1)
     band = np.abs(np.linalg.norm(frequencies, axis=-1) - 0.7) < 0.5
     turned = np.rot90(power)[band]
-    own = (
-        axis
-        @ gaussian_blur(np.sqrt(power[band] / turned), np.minimum(turned, power[band]), frequencies[band])
-        @ axis
-    )
+    own = axis @ gaussian_blur(np.sqrt(power[band] / turned), np.minimum(turned, power[band]), frequencies[band]) @ axis
 
     design = np.vstack([np.stack([slopes**2, -np.ones_like(slopes)], 1), [0, 1]])
     weights = 1 / np.append(0.01 + 0.05 * np.abs(relative), 0.05 + 0.1 * abs(own))
@@ -75,9 +68,16 @@ def fit_smear(survey: Survey, slopes: Floats) -> tuple[float, Floats]:
 
 
 def fit_shifts(survey: Survey, rough: Curve, line_nm2: float, response: Spectrum) -> tuple[Curve, Floats]:
-    """φ at the lines' centres, and those shifts. A flat shows φ's mean over its line, weighted by the response."""
+    """The curve of φ at the lines' centres, and those shifts.
+
+    A flat shows φ's mean over its line, weighted by the response. φ's bend also skews the smear,
+    and a third cumulant κ₃ moves a shift measured at frequency ω by −κ₃ω²/6.
+    """
     nm = survey.wavelengths_nm
-    bend = rough.slope(nm + 0.5) - rough.slope(nm - 0.5)
+    slope, bend = rough.slope(nm), rough.slope(nm + 0.5) - rough.slope(nm - 0.5)
     tilt = np.log(response(nm + 0.5) / response(nm - 0.5))
-    shifts = survey.motion.centres @ survey.motion.axis - line_nm2 * (bend / 2 + rough.slope(nm) * tilt)
+    skew = 3 * (line_nm2 * slope) ** 2 * bend
+    bias = line_nm2 * (bend / 2 + slope * tilt)
+    bias -= (skew - skew[survey.reference]) * [m.frequency2 / 6 for m in survey.matches]
+    shifts = survey.motion.centres @ survey.motion.axis - bias
     return fit_curve(nm, shifts, survey.motion.errors_px), shifts

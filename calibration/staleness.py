@@ -1,5 +1,6 @@
 """Checks that a frame belongs to a calibration, and follows the mask where it has drifted."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,11 +8,11 @@ import numpy as np
 from ..core import CalibrationError, Capture, Region
 from .calibration import Calibration
 from .pattern import SEARCH_PX, Fit, Patch, bright_patches, fit_patch
-from .placement import Drift, across, centre
+from .placement import Drift, Image, across, centre
 from .sensor import Signal
 
 _SMALLEST_PX = 0.03  # less drift than this is left alone
-_TURNS = {
+_TURNS: dict[str, Callable[[Image], Image]] = {
     "is upside down": np.flipud,
     "is mirrored left to right": np.fliplr,
     "is turned by 180°": np.flip,
@@ -35,24 +36,18 @@ def covering(capture: Capture, calibration: Calibration) -> Calibration:
         if view.within(whole) == view:
             return replace(calibration, view=None if view == whole else view)
         if (height, width) != (columns, rows) or height == width:
-            raise CalibrationError(
-                f"{name} covers a region of the sensor that was not calibrated; sweep that region."
-            )
+            raise CalibrationError(f"{name} covers a region of the sensor that was not calibrated; sweep that region.")
     if capture.shape == (rows, columns):
         return calibration
     if capture.shape == (columns, rows):
         cause = "it seems to be transposed"
-    elif (
-        abs(height * columns - width * rows) < 0.01 * rows * width and max(rows / height, height / rows) > 1.9
-    ):
+    elif abs(height * columns - width * rows) < 0.01 * rows * width and max(rows / height, height / rows) > 1.9:
         cause = "it seems to have another binning or region"
     elif sensor is None and height == rows:
         cause = "check the calibration's --geometry, --step and --wavelengths, or the frame's region"
     else:
         cause = "it seems to be another region of the sensor"
-    raise CalibrationError(
-        f"{name} is {width} × {height} but the calibration is for {columns} × {rows}: {cause}."
-    )
+    raise CalibrationError(f"{name} is {width} × {height} but the calibration is for {columns} × {rows}: {cause}.")
 
 
 def measure_drift(signal: Signal, calibration: Calibration, name: str = "The frame") -> Drift:
@@ -64,9 +59,7 @@ def measure_drift(signal: Signal, calibration: Calibration, name: str = "The fra
     patches = bright_patches(signal)
     fits = [fit_patch(patch, calibration) for patch in patches]
     if _contradicts(fits):
-        raise CalibrationError(
-            f"{name} does not match the calibration: {_likely_cause(signal, calibration)}."
-        )
+        raise CalibrationError(f"{name} does not match the calibration: {_likely_cause(signal, calibration)}.")
     clear = [index for index, fit in enumerate(fits) if _is_clear(fit)]
     patches, fits = [patches[i] for i in clear], [fits[i] for i in clear]
     drift = Drift()
@@ -86,11 +79,7 @@ def _is_clear(fit: Fit) -> bool:
 def _contradicts(fits: list[Fit]) -> bool:
     expected = sum(fit.expected for fit in fits)
     found = sum(fit.explained - fit.chance for fit in fits)
-    return (
-        expected > 0.5 + 0.1 * len(fits)
-        and found < 0.15 * expected
-        and sum(map(_is_clear, fits)) <= len(fits) // 4
-    )
+    return expected > 0.5 + 0.1 * len(fits) and found < 0.15 * expected and sum(map(_is_clear, fits)) <= len(fits) // 4
 
 
 def _rigid_step(
@@ -101,8 +90,7 @@ def _rigid_step(
         return Drift(), 0.0
     axis, view = calibration.optics.axis, calibration.window
     middles = [
-        (p.window.top + p.window.height / 2 + view.top, p.window.left + p.window.width / 2 + view.left)
-        for p in patches
+        (p.window.top + p.window.height / 2 + view.top, p.window.left + p.window.width / 2 + view.left) for p in patches
     ]
     design = np.stack([np.ones(len(fits)), (middles - centre(calibration.optics.shape)) @ axis], 1)
     offsets = np.array([fit.sideways_px for fit in fits])
@@ -114,6 +102,9 @@ def _rigid_step(
         motion = covariance @ (design.T * weights) @ offsets
         misfits = (offsets - design @ motion) ** 2 / variances
         weights = 1 / variances / (1 + misfits / (4 * np.median(misfits) + 4))
+    scatter_px = np.median(np.abs(offsets - design @ motion))
+    if np.median(misfits) > 4 and scatter_px > 0.25 * np.abs(design @ motion).mean():
+        return Drift(), 0.0  # the picture is distorted, which no rigid motion mends
     motion *= np.abs(motion) > significance * np.sqrt(covariance.diagonal() * max(np.median(misfits), 1))
     down, right = motion[0] * across(axis)
     return Drift(float(down), float(right), float(motion[1])), float(np.abs(design @ motion).max())

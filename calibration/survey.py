@@ -11,7 +11,7 @@ from .flats import Flat
 from .lighting import finer_lighting, rough_lighting
 from .motion import Motion, fit_axis, fit_motion
 from .placement import Floats, Image, across
-from .registration import Matches, coarse_shift, match
+from .registration import SMALLEST_OVERLAP_PX, Matches, coarse_shift, match
 from .screening import badly_exposed, defocused, displaced
 from .sensor import Sensor
 
@@ -33,6 +33,11 @@ class Survey:
     @property
     def wavelengths_nm(self) -> Floats:
         return np.array([flat.wavelength_nm for flat in self.flats])
+
+    @property
+    def reference(self) -> int:
+        """The flat that the others were matched to, or the nearest to it that passed."""
+        return int(np.abs(self.motion.centres + self.wander_px).sum(1).argmin())
 
     def variances_px2(self, direction: Floats) -> Floats:
         """Each flat's blur in one direction, less the reference's."""
@@ -57,21 +62,21 @@ def survey_flats(flats: list[Flat], sensor: Sensor, progress: Progress) -> Surve
             )
         return kept
 
+    if min(flats[0].image.shape) < SMALLEST_OVERLAP_PX:
+        raise CalibrationError(
+            f"The frames are too small to measure shifts in; sweep {2 * SMALLEST_OVERLAP_PX} px or more each way."
+        )
     passing(badly_exposed(flats, sensor))
     lighting = rough_lighting([flat.image for flat in flats])
     for flat in flats:
         np.divide(flat.image, lighting, out=flat.image)
     found = _register(flats, progress)
-    passing(
-        {i: "not a picture of the same mask, or is badly defocused" for i, m in enumerate(found) if m is None}
-    )
+    passing({i: "not a picture of the same mask, or is badly defocused" for i, m in enumerate(found) if m is None})
     matches = [m for m in found if m is not None]
     while True:
         survey = _surveyed(flats, lighting, matches, left_out)
         if np.ptp(survey.motion.centres @ survey.motion.axis) < 0.5:
-            raise CalibrationError(
-                "The mask's picture does not move with wavelength; check the prism and the source."
-            )
+            raise CalibrationError("The mask's picture does not move with wavelength; check the prism and the source.")
         blurs = survey.variances_px2(across(survey.motion.axis))
         reasons = defocused(survey.wavelengths_nm, blurs) | displaced(survey.wavelengths_nm, survey.motion)
         if not reasons:
@@ -112,9 +117,7 @@ def _surveyed(flats: list[Flat], lighting: Image, matches: list[Matches], left_o
     wavelengths_nm = np.array([flat.wavelength_nm for flat in flats])
     motion = fit_motion(matches, wavelengths_nm, (lighting.shape[0], lighting.shape[1]))
     wander = _wander(flats, motion.centres)
-    steady = replace(
-        motion, centres=motion.centres - wander, axis=fit_axis(motion.centres - wander, wavelengths_nm)
-    )
+    steady = replace(motion, centres=motion.centres - wander, axis=fit_axis(motion.centres - wander, wavelengths_nm))
     gains = np.exp([np.median(m.log_gains) for m in matches])
     level = np.median([flat.level / gain for flat, gain in zip(flats, gains, strict=True)])
     return Survey(flats, gains * level, lighting, matches, steady, wander, left_out)

@@ -13,6 +13,8 @@ from .placement import Image, across
 from .registration import match
 from .update import line_picture, swept_optics
 
+_NEGLIGIBLE_PX = 0.2
+
 
 def measure_target(calibration: Calibration, folder: StrPath, progress: Progress = silent) -> Calibration:
     """Add the scene's own move with wavelength, which flat fields cannot show, to a DD calibration."""
@@ -23,20 +25,12 @@ def measure_target(calibration: Calibration, folder: StrPath, progress: Progress
     window = Region.of(model.shape).middle(1024)
     shifts_px = model.shift_px(np.array([flat.wavelength_nm for flat in flats]))
     pictures = [line_picture(calibration, flat.wavelength_nm, window) for flat in flats]
-    scenes = [
-        _unmasked(flat.image[window.slices], picture) for flat, picture in zip(flats, pictures, strict=True)
-    ]
+    scenes = [_unmasked(flat.image[window.slices], picture) for flat, picture in zip(flats, pictures, strict=True)]
     reference = int(np.abs(shifts_px - np.median(shifts_px)).argmin())
-    found = [
-        (px, match(scene, scenes[reference], np.zeros(2)))
-        for px, scene in zip(shifts_px, scenes, strict=True)
-    ]
-    moves = [
-        (px - shifts_px[reference], matches)
-        for px, matches in found
-        if matches and px != shifts_px[reference]
-    ]
-    if not moves or np.ptp([0, *(px for px, _ in moves)]) < 0.3 * calibration.shift_px[-1]:
+    found = [(px, match(scene, scenes[reference], np.zeros(2))) for px, scene in zip(shifts_px, scenes, strict=True)]
+    moves = [(px - shifts_px[reference], matches) for px, matches in found if matches and px != shifts_px[reference]]
+    texture = np.std(scenes[reference] - cv2.blur(scenes[reference], (15, 15))) / scenes[reference].mean()
+    if texture < 0.03 or np.ptp([0, *(px for px, _ in moves)]) < 0.3 * calibration.shift_px[-1]:
         raise CalibrationError(
             f"{folder} does not show one texture at wavelengths far enough apart; "
             "use a black and white print that fills the field, at both ends of the range."
@@ -56,6 +50,7 @@ def measure_target(calibration: Calibration, folder: StrPath, progress: Progress
         "residual_along_px": float(left @ model.axis),
         "residual_across_px": float(left @ across(model.axis)),
     }
+    rate *= np.linalg.norm(left) > _NEGLIGIBLE_PX
     return replace(calibration, scene_shift=rate, findings=calibration.findings | findings)
 
 

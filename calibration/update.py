@@ -80,9 +80,7 @@ def _displacement(calibration: Calibration, frame: Capture, wavelength_nm: float
         turn = np.stack([points[:, 1], -points[:, 0]], 1)
         design = np.concatenate([np.broadcast_to(np.eye(2), (len(turn), 2, 2)), turn[..., None]], 2)
         weights = np.sqrt(found.weights)[:, None]
-        motion = np.linalg.lstsq(
-            (design * weights[..., None]).reshape(-1, 3), (found.shifts * weights).ravel()
-        )[0]
+        motion = np.linalg.lstsq((design * weights[..., None]).reshape(-1, 3), (found.shifts * weights).ravel())[0]
         drift += Drift(*map(float, motion))
     return drift
 

@@ -49,17 +49,13 @@ def measure_leak(calibration: Calibration, white: Capture) -> Calibration:
     model, bands = swept_optics(calibration), calibration.wavelengths_nm
     wider = np.append(bands, np.arange(bands[-1] + 20, model.dispersion.table_nm[-1] - 30, 20))
     extended = replace(view.moved(measure_drift(signal, view)), wavelengths_nm=wider)
-    light = _spectrum(signal, extended) * extended.codes(Region.of(signal.values.shape).middle(64)).mean(
-        (1, 2)
-    )
+    light = _spectrum(signal, extended) * extended.codes(Region.of(signal.values.shape).middle(64)).mean((1, 2))
     share = float(light[wider > bands[-1] + 30].sum() / light.sum())
     return replace(calibration, findings=calibration.findings | {"infrared_share": share})
 
 
 def _check_exposure(signal: Signal) -> None:
-    if signal.valid.mean() < 0.9 or signal.values.mean() <= (
-        0 if signal.noise is None else 5 * signal.noise.mean()
-    ):
+    if signal.valid.mean() < 0.9 or signal.values.mean() <= (0 if signal.noise is None else 5 * signal.noise.mean()):
         raise CalibrationError("The white frame is saturated or dark; take it again with --exposure auto.")
 
 
@@ -87,6 +83,4 @@ def _ratio(values: Image, predicted: Image) -> Image:
         cv2.GaussianBlur(cv2.resize(image, size, interpolation=cv2.INTER_AREA), (0, 0), _FIELD_PX / 4)
         for image in (values, predicted)
     )
-    return cv2.resize(
-        seen / (expected + np.float32(1e-4) * expected.max()), (values.shape[1], values.shape[0])
-    )
+    return cv2.resize(seen / (expected + np.float32(1e-4) * expected.max()), (values.shape[1], values.shape[0]))

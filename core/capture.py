@@ -43,9 +43,7 @@ class Region:
     def middle(self, side: int) -> "Region":
         """The central part, at most `side` pixels each way."""
         width, height = min(side, self.width), min(side, self.height)
-        return Region(
-            self.left + (self.width - width) // 2, self.top + (self.height - height) // 2, width, height
-        )
+        return Region(self.left + (self.width - width) // 2, self.top + (self.height - height) // 2, width, height)
 
     def split(self, height: int, width: int, multiple: int = 1) -> list["Region"]:
         """Near-equal tiles of at most that size, whose corners lie a `multiple` of pixels apart."""

@@ -59,6 +59,4 @@ def to_srgb(
 ) -> NDArray[np.uint8]:
     """A picture (H, W, 3) of a cube (C, H, W)."""
     spectra = data.reshape(len(data), -1).astype(np.float32, copy=False)
-    return encode_srgb(spectra.T @ rgb_weights(len(data), wavelengths_nm).T, white).reshape(
-        *data.shape[1:], 3
-    )
+    return encode_srgb(spectra.T @ rgb_weights(len(data), wavelengths_nm).T, white).reshape(*data.shape[1:], 3)

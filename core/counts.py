@@ -16,9 +16,7 @@ def mean_capture(captures: Iterable[Capture]) -> Capture:
     total, peak, count = first.pixels.astype(np.float32), first.pixels, 1
     for last in frames:
         if (last.shape, last.exposure_ms, last.gain_db) != (first.shape, first.exposure_ms, first.gain_db):
-            raise InputError(
-                f"{last.source} differs in size, exposure or gain from the frames to average it with."
-            )
+            raise InputError(f"{last.source} differs in size, exposure or gain from the frames to average it with.")
         total += last.pixels
         peak, count = np.maximum(peak, last.pixels), count + 1
     if count == 1:
@@ -45,9 +43,7 @@ def count_step(capture: Capture) -> int:
     if pixels.dtype.kind not in "ui" or pixels.itemsize < 2:
         return capture.metadata.get("count_step", 1)
     top = pixels.max()
-    below = (
-        pixels[pixels < top] if top == 2**16 - 1 else pixels
-    )  # some cameras fill the low bits when they clip
+    below = pixels[pixels < top] if top == 2**16 - 1 else pixels  # some cameras fill the low bits when they clip
     bits = int(np.bitwise_or.reduce(below, axis=None))
     return min(bits & -bits, 256) if bits and np.unique(below.flat[:4096]).size > 3 else 1
 

@@ -60,9 +60,7 @@ class Cube:
         return to_srgb(self.data, self.wavelengths_nm)
 
     @staticmethod
-    def load(
-        path: StrPath, wavelengths_nm: NDArray[np.float64] | None = None, key: str | None = None
-    ) -> "Cube":
+    def load(path: StrPath, wavelengths_nm: NDArray[np.float64] | None = None, key: str | None = None) -> "Cube":
         """Read any supported format. `key` picks the array in a file that holds several."""
         from .formats import read_cube
 

@@ -17,7 +17,7 @@ def check_output(path: StrPath, force: bool = False, inputs: Iterable[StrPath] =
     path = Path(path)
     if not path.exists():
         return
-    if any(Path(source).resolve().is_relative_to(path.resolve()) for source in inputs):
+    if any(Path(source).exists() and path.samefile(source) for source in inputs):
         raise OutputError(f"The output {path} would replace an input; choose another name.")
     if not force:
         raise OutputError(f"{path} already exists; choose another name or replace it with --force.")

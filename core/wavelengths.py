@@ -12,9 +12,7 @@ from .tables import read_table
 
 MAX_BANDS = 10_000
 
-_IN_NAME = re.compile(
-    r"(?<!\d)(\d{3,5}(?:[.,p]\d+)?)[\s_-]*(?:nm|nanomet(?:er|re)s?)(?![a-z])", re.IGNORECASE
-)
+_IN_NAME = re.compile(r"(?<!\d)(\d{3,5}(?:[.,p]\d+)?)[\s_-]*(?:nm|nanomet(?:er|re)s?)(?![a-z])", re.IGNORECASE)
 _SHORTEST_NM = 100  # anything less is in other units, or is no wavelength
 
 
@@ -85,7 +83,5 @@ def _from_text(spec: str) -> NDArray[np.float64]:
 def _from_file(path: Path) -> NDArray[np.float64]:
     rows = list(read_table(path).rows.values())
     if any(len(row) == 2 and min(row) < _SHORTEST_NM <= max(row) for row in rows):
-        raise InputError(
-            f"{path} has two columns or decimal commas; keep only the wavelengths, with decimal points."
-        )
+        raise InputError(f"{path} has two columns or decimal commas; keep only the wavelengths, with decimal points.")
     return np.array([number for row in rows for number in row])

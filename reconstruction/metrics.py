@@ -74,8 +74,7 @@ def sam(cube: Array, truth: Array) -> float:
     A black estimate of such a pixel counts as a right angle.
     """
     dot, own, true = (
-        np.einsum("khw,khw->hw", a, b, dtype=np.float64)
-        for a, b in ((cube, truth), (cube, cube), (truth, truth))
+        np.einsum("khw,khw->hw", a, b, dtype=np.float64) for a, b in ((cube, truth), (cube, cube), (truth, truth))
     )
     cosines = (dot / np.maximum(np.sqrt(own * true), np.finfo(float).tiny))[true > 0]
     return float(np.arccos(cosines.clip(-1, 1)).mean()) if cosines.size else 0.0

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+Slices = tuple[slice, slice]
 LinearMap = Callable[[Tensor], Tensor]
 
 
@@ -100,15 +101,19 @@ class ShearedCode:
         return kernels
 
     @cached_property
-    def _overlaps(self) -> list[tuple[tuple[slice, ...], tuple[slice, ...]]]:
+    def _overlaps(self) -> list[tuple[Slices, Slices]]:
         """For each band, the part of the frame that it lights and the part of the band that does."""
         corners = np.floor(self.offsets_px).astype(int) - self._fractional
         starts = np.clip(corners, 0, self.codes.shape[2:])
         stops = np.clip(corners + self.cube_shape + 3 * self._fractional, starts, self.codes.shape[2:])
         return [
-            (tuple(map(slice, start, stop)), tuple(map(slice, start - corner, stop - corner)))
+            (_between(start, stop), _between(start - corner, stop - corner))
             for start, stop, corner in zip(starts, stops, corners, strict=True)
         ]
+
+
+def _between(start: NDArray[np.int_], stop: NDArray[np.int_]) -> Slices:
+    return slice(start[0], stop[0]), slice(start[1], stop[1])
 
 
 class _Linear(torch.autograd.Function):

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import calibration as calibrations
-from ..calibration import Calibration, Signal, covering, linearise, measure_drift, sensitivity
+from ..calibration import Calibration, Signal, check_geometry, covering, linearise, measure_drift, sensitivity
 from ..core import CalibrationError, Capture, Cube, InputError, Progress, StrPath, silent
-from .geometry import check_geometry
 from .methods.table import make_method
 
 log = logging.getLogger(__name__)
@@ -59,16 +58,12 @@ class Reconstructor:
             if reference.shape != capture.shape or (reference.region or capture.region) != (
                 capture.region or reference.region
             ):
-                raise InputError(
-                    f"The white frame and {_name(capture)} cover different regions; take them alike."
-                )
+                raise InputError(f"The white frame and {_name(capture)} cover different regions; take them alike.")
             calibration = replace(calibration, band_gains=white.band_gains)
             units, divisor = (
                 "reflectance",
                 white.field * np.float32(_relative_sensitivity(capture, reference)),
             )
-        if self._check and self.method != "preview":
-            check_geometry(capture, signal, calibration)
         if np.any(divisor != 1):
             signal = Signal(
                 signal.values / divisor,
@@ -76,6 +71,8 @@ class Reconstructor:
                 None if signal.noise is None else signal.noise / divisor,
             )
         data = self._solve(signal, calibration, progress)
+        if self._check:
+            check_geometry(capture, calibration, data if self.method == "unrolled" else None)
         metadata = {
             "method": self.method,
             **self._solve.record,
@@ -86,22 +83,17 @@ class Reconstructor:
             "dark": self._dark and self._dark.source,
             "exposure_ms": capture.exposure_ms,
             "drift": {
-                name: moved - asdict(self.calibration.drift)[name]
-                for name, moved in asdict(calibration.drift).items()
+                name: moved - asdict(self.calibration.drift)[name] for name, moved in asdict(calibration.drift).items()
             },
             "left_out_fraction": left_out,
         }
-        return Cube(
-            data, calibration.wavelengths_nm, units, {k: v for k, v in metadata.items() if v is not None}
-        )
+        return Cube(data, calibration.wavelengths_nm, units, {k: v for k, v in metadata.items() if v is not None})
 
     def _prepared(self, capture: Capture) -> tuple[Signal, Calibration]:
         calibration = covering(capture, self.calibration)
         signal = linearise(capture, calibration.sensor, calibration.window, self._dark)
         if not signal.valid.any():
-            raise CalibrationError(
-                f"Every pixel of {_name(capture)} is saturated or missing; expose it less."
-            )
+            raise CalibrationError(f"Every pixel of {_name(capture)} is saturated or missing; expose it less.")
         if self._check:
             calibration = calibration.moved(measure_drift(signal, calibration, capture.source or "The frame"))
         return signal, calibration
@@ -119,17 +111,13 @@ def reconstruct(
     progress: Progress = silent,
 ) -> Cube:
     """One frame's cube; see `Reconstructor`."""
-    return Reconstructor(calibration, method, weights=weights, white=white, dark=dark, check=check)(
-        capture, progress
-    )
+    return Reconstructor(calibration, method, weights=weights, white=white, dark=dark, check=check)(capture, progress)
 
 
 def _relative_sensitivity(capture: Capture, reference: Capture) -> float:
     """A setting that only one of the two frames records is taken to be shared."""
     shared = {
-        name: None
-        for name in ("exposure_ms", "gain_db")
-        if None in (getattr(capture, name), getattr(reference, name))
+        name: None for name in ("exposure_ms", "gain_db") if None in (getattr(capture, name), getattr(reference, name))
     }
     return sensitivity(replace(capture, **shared)) / sensitivity(replace(reference, **shared))  # type: ignore[arg-type]
 

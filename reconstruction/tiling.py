@@ -65,9 +65,7 @@ def solve_in_tiles(
         operator.codes[:, :, rows, columns] = 0
         frame = torch.from_numpy(signal.values[on_frame.slices] / scale)[None, None]
         noise = (
-            0 * frame
-            if signal.noise is None
-            else torch.from_numpy(signal.noise[on_frame.slices] / scale)[None, None]
+            0 * frame if signal.noise is None else torch.from_numpy(signal.noise[on_frame.slices] / scale)[None, None]
         )
         solved = solve(Tile(frame, noise, operator, sample))[0, :, *core.relative_to(on_cube).slices]
         torch.mul(solved.clamp_(min=0), scale, out=torch.from_numpy(cube)[:, *core.slices])
@@ -102,7 +100,5 @@ def _windows(core: Region, calibration: Calibration, margin_px: int) -> tuple[Re
 def _swept(region: Region, low: NDArray[np.float64], high: NDArray[np.float64]) -> Region:
     """All that a region covers as it moves from `low` to `high`, widened to the network's grid."""
     top, left = (low + np.array([region.top, region.left])) // STRIDE * STRIDE
-    bottom, right = (
-        -(-(high + np.array([region.top + region.height, region.left + region.width])) // STRIDE) * STRIDE
-    )
+    bottom, right = -(-(high + np.array([region.top + region.height, region.left + region.width])) // STRIDE) * STRIDE
     return Region(int(left), int(top), int(right - left), int(bottom - top))

@@ -88,9 +88,7 @@ def only_frame(files: Sequence[Path], output: Path, outputs: Outputs, key: str |
     outputs.check(output)
     frames = read_frames(files[0], key)
     if len(files) > 1 or len(frames) > 1:
-        raise OutputError(
-            f"Several frames cannot go into {output}; give a folder, as in -o {output.with_suffix('')}."
-        )
+        raise OutputError(f"Several frames cannot go into {output}; give a folder, as in -o {output.with_suffix('')}.")
     return frames[0]
 
 
@@ -223,9 +221,7 @@ def _stems(files: Sequence[Path]) -> list[str]:
         lambda file: f"{file.resolve().parent.name}_{file.stem}_{file.suffix[1:]}",
     ):
         uses = Counter(map(str.casefold, stems))
-        stems = [
-            lengthened(f) if uses[stem.casefold()] > 1 else stem for f, stem in zip(files, stems, strict=True)
-        ]
+        stems = [lengthened(f) if uses[stem.casefold()] > 1 else stem for f, stem in zip(files, stems, strict=True)]
     return stems
 
 

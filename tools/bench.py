@@ -31,9 +31,7 @@ def parse_exposure(text: str | None) -> float | None:
         raise BadParameter("give milliseconds, such as 12.5, or auto.", param_hint="--exposure") from None
 
 
-def open_rig_camera(
-    name: str, cti: Path | None, scene: Path | None, exposure: str | None, **camera: Any
-) -> "Camera":
+def open_rig_camera(name: str, cti: Path | None, scene: Path | None, exposure: str | None, **camera: Any) -> "Camera":
     """The rig's camera, with the options that were given replacing the rig's keys."""
     from ..acquisition import open_camera
     from ..core import Cube

@@ -71,9 +71,7 @@ class Cluster:
                     if not self._workers():
                         log.info("The cluster has no workers; waiting for one.")
                 except KilledWorker:
-                    raise InputError(
-                        "Every worker that tried it died; give the workers more memory."
-                    ) from None
+                    raise InputError("Every worker that tried it died; give the workers more memory.") from None
         future.release()
         if isinstance(result, DdcassiError):
             raise result
@@ -92,9 +90,7 @@ class Cluster:
         except Exception as error:
             if self._client.status == "running" and not isinstance(error, CancelledError | OSError):
                 raise
-            raise DdcassiError(
-                "The scheduler was lost; run the command again to take up what is left."
-            ) from error
+            raise DdcassiError("The scheduler was lost; run the command again to take up what is left.") from error
 
 
 @contextmanager

@@ -52,9 +52,7 @@ def open_engine(recipe: Recipe, scheduler: str | None, progress: Progress) -> It
         yield _Here(recipe, progress)
         return
     if find_spec("distributed") is None:
-        raise InputError(
-            '--scheduler needs dask; install it with `pip install ".[cluster]"` in ddcassi\'s folder.'
-        )
+        raise InputError('--scheduler needs dask; install it with `pip install ".[cluster]"` in ddcassi\'s folder.')
     from .cluster import open_cluster
 
     with open_cluster(recipe, scheduler) as cluster:

@@ -53,9 +53,7 @@ class GenicamCamera(Camera):
             raise DeviceError(f"No camera has the serial number {serial}; use one of {serials}.")
         found = matches[0][0]
         if len({each[0].serial for each in matches}) > 1:
-            log.info(
-                "Using %s %s, the first of several cameras; --serial picks one.", found.model, found.serial
-            )
+            log.info("Using %s %s, the first of several cameras; --serial picks one.", found.model, found.serial)
         self._link = Link(*matches[0], self.rig.camera, self._undo)
         self.identity = asdict(found)
         self._link.nodes.prepare()

@@ -30,9 +30,7 @@ class _Flag(Callback):  # type: ignore[misc]
 
 
 class Link:
-    def __init__(
-        self, found: FoundCamera, harvester: Any, index: int, spec: CameraSpec, undo: ExitStack
-    ) -> None:
+    def __init__(self, found: FoundCamera, harvester: Any, index: int, spec: CameraSpec, undo: ExitStack) -> None:
         """Open the camera; `undo` closes it."""
         try:
             config = ParameterSet({ParameterKey.ENABLE_AUTO_CHUNK_DATA_UPDATE: False})
@@ -50,9 +48,7 @@ class Link:
     def start(self, frames: int | None) -> None:
         """Buffers take time to set up, so a short run gets no more than it can fill."""
         buffers = min(max(_BUFFER_BYTES // (self.nodes.get("PayloadSize") or _BUFFER_BYTES), 4), 64)
-        self._acquirer.num_buffers = max(
-            min(buffers, (frames or buffers) + 1), self._acquirer.min_num_buffers
-        )
+        self._acquirer.num_buffers = max(min(buffers, (frames or buffers) + 1), self._acquirer.min_num_buffers)
         try:
             self._acquirer.start()
         except gentl.GenericException as error:
@@ -70,9 +66,7 @@ class Link:
             code = _fact(buffer, "pixel_format")
             name = _NAMES.get(code) if code else settings.pixel_format
             if name is None or name not in FORMATS:
-                raise DeviceError(
-                    "The camera delivers frames that are not mono; set camera.pixel_format in the rig."
-                )
+                raise DeviceError("The camera delivers frames that are not mono; set camera.pixel_format in the rig.")
             pixels = unpack(
                 np.frombuffer(buffer.raw_buffer, np.uint8, offset=_fact(buffer, "image_offset") or 0),
                 name,

@@ -69,9 +69,7 @@ class Nodes:
 
     def get(self, *names: str) -> Any:
         node = self._find(*names)
-        return (
-            node.value if node is not None and genapi.is_readable(node) and hasattr(node, "value") else None
-        )
+        return node.value if node is not None and genapi.is_readable(node) and hasattr(node, "value") else None
 
     def execute(self, name: str) -> None:
         self._map.get_node(name).execute()
@@ -98,9 +96,7 @@ class Nodes:
         if node is None:
             raise DeviceError(f"This camera has no {names[0]} control; leave that setting out.")
         if isinstance(node, genapi.IEnumeration) and value not in node.symbolics:
-            raise DeviceError(
-                f"This camera's {names[0]} cannot be {value}; use one of {', '.join(node.symbolics)}."
-            )
+            raise DeviceError(f"This camera's {names[0]} cannot be {value}; use one of {', '.join(node.symbolics)}.")
         raise DeviceError(f"This camera's {names[0]} is locked; leave that setting out or reset the camera.")
 
     def set_by_name(self, name: str, value: Any) -> None:
@@ -120,9 +116,7 @@ class Nodes:
             else:
                 node.from_string(str(value))
         except genapi.GenericException as error:
-            raise DeviceError(
-                f"The camera refused {name}: {value} ({reason(error)}); correct the rig."
-            ) from error
+            raise DeviceError(f"The camera refused {name}: {value} ({reason(error)}); correct the rig.") from error
 
     def prepare(self) -> None:
         """Continuous, plain, linear mono frames, whatever the last program left behind."""

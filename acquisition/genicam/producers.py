@@ -76,9 +76,7 @@ def cameras_in_view(cti: StrPath | None) -> Iterator[list[tuple[FoundCamera, Any
                 log.warning("%s", error)
                 continue
             for index, device in enumerate(harvester.device_info_list):
-                facts = (
-                    device.property_dict.get(key) for key in ("vendor", "model", "serial_number", "tl_type")
-                )
+                facts = (device.property_dict.get(key) for key in ("vendor", "model", "serial_number", "tl_type"))
                 vendor, model, serial, link = (str(fact or "unknown") for fact in facts)
                 cameras.append((FoundCamera(vendor, model, serial, link, str(file)), harvester, index))
         if not cameras:
@@ -92,14 +90,8 @@ def cameras_in_view(cti: StrPath | None) -> Iterator[list[tuple[FoundCamera, Any
 def _producer_files(cti: StrPath | None) -> list[Path]:
     if cti is not None and not Path(cti).exists():
         raise DeviceError(f"There is no GenTL producer at {cti}; check --cti, or camera.cti in the rig.")
-    places = (
-        [Path(cti)]
-        if cti
-        else [Path(part) for part in os.environ.get(VARIABLE, "").split(os.pathsep) if part]
-    )
-    files = [
-        file for place in places for file in ([place] if place.is_file() else sorted(place.glob("*.cti")))
-    ]
+    places = [Path(cti)] if cti else [Path(part) for part in os.environ.get(VARIABLE, "").split(os.pathsep) if part]
+    files = [file for place in places for file in ([place] if place.is_file() else sorted(place.glob("*.cti")))]
     if not files:
         where = f"in {', '.join(map(str, places))}" if places else f"because {VARIABLE} is not set"
         raise DeviceError(

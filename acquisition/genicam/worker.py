@@ -31,9 +31,7 @@ class Worker:
             return future.result(0 if self._hung else deadline_s)
         except TimeoutError:
             self._stuck = future
-            raise DeviceError(
-                "The camera's driver has stopped answering; unplug the camera and try again."
-            ) from None
+            raise DeviceError("The camera's driver has stopped answering; unplug the camera and try again.") from None
 
     def close(self, deadline_s: float) -> None:
         self._calls.put(None)
@@ -51,14 +49,10 @@ class Worker:
             except DdcassiError as error:
                 future.set_exception(type(error)(str(error)))
             except Exception as error:
-                future.set_exception(
-                    DeviceError(f"The camera failed ({reason(error)}); check its cable and power.")
-                )
+                future.set_exception(DeviceError(f"The camera failed ({reason(error)}); check its cable and power."))
 
 
 def reason(error: Exception) -> str:
     """The useful part of a message from GenApi or GenTL."""
-    text = (
-        str(error).removeprefix("GenTL exception: ").split(" : ")[0].split("(Message from the source: )")[0]
-    )
+    text = str(error).removeprefix("GenTL exception: ").split(" : ")[0].split("(Message from the source: )")[0]
     return " ".join(text.split()).rstrip(".") or type(error).__name__

@@ -90,8 +90,6 @@ def chart(height: int = 512, width: int = 512) -> Cube:
     cloth[:] = grey
     random = np.random.default_rng(0)
     for name, cells in (("foliage", 5), ("orange yellow", 9), ("purplish blue", 17), ("light skin", 40)):
-        blobs = cv2.resize(
-            random.normal(size=(cells, cells)), cloth.shape[:0:-1], interpolation=cv2.INTER_CUBIC
-        )
+        blobs = cv2.resize(random.normal(size=(cells, cells)), cloth.shape[:0:-1], interpolation=cv2.INTER_CUBIC)
         paint(cloth, 1.5 * blobs - cells / 30, spectra[name])
     return Cube(data, _BANDS_NM.copy(), "reflectance")

@@ -96,9 +96,7 @@ class MaskPicture:
                 x0, x1 = _span(x, len(along), self._fine.shape[1])
                 y0, y1 = _span(y, len(across), self._fine.shape[0])
                 blurred = cv2.sepFilter2D(self._fine[y0:y1, x0:x1], -1, along, across)
-                picture[tile] = cv2.remap(
-                    blurred, x - x0, y - y0, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT
-                )
+                picture[tile] = cv2.remap(blurred, x - x0, y - y0, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
         return picture
 
 

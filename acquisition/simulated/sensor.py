@@ -142,14 +142,10 @@ class SimulatedCamera(Camera):
     def _apply(self, changes: dict[str, Any]) -> Settings:
         new = replace(self.settings, **changes)
         if "pixel_format" in changes and new.pixel_format not in FORMATS:
-            raise DeviceError(
-                f"The camera has no format {new.pixel_format}; use one of {', '.join(FORMATS)}."
-            )
+            raise DeviceError(f"The camera has no format {new.pixel_format}; use one of {', '.join(FORMATS)}.")
         binning = min(max(int(new.binning), 1), *self._shape)
         height, width = self._shape[0] // binning, self._shape[1] // binning
-        asked = (
-            Region(0, 0, width, height) if "binning" in changes and "region" not in changes else new.region
-        )
+        asked = Region(0, 0, width, height) if "binning" in changes and "region" not in changes else new.region
         wide, high = min(max(int(asked.width), 1), width), min(max(int(asked.height), 1), height)
         left, top = min(max(int(asked.left), 0), width - wide), min(max(int(asked.top), 0), height - high)
         new = replace(new, region=Region(left, top, wide, high), binning=binning)

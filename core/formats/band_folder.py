@@ -35,9 +35,7 @@ def scan(folder: Path) -> Contents:
         with reading(file):
             band = _band(file)
             if band.shape != first.shape or (band.dtype != first.dtype and not cave):
-                raise InputError(
-                    f"{file} differs from {files[0].name} in size or type; remove or replace it."
-                )
+                raise InputError(f"{file} differs from {files[0].name} in size or type; remove or replace it.")
             pixels = band.load()
             return pixels / np.float32(np.iinfo(pixels.dtype).max) if cave else pixels
 
@@ -67,9 +65,7 @@ def _band_files(folder: Path) -> list[Path]:
             series.setdefault(match.group(1, 3), {})[int(match[2])] = file
     longest = sorted(series.values(), key=len, reverse=True)
     if not longest or (len(longest) > 1 and len(longest[1]) > 1):
-        raise InputError(
-            f"{folder} is not one series of band images; name them like 550nm.png or band_01.png."
-        )
+        raise InputError(f"{folder} is not one series of band images; name them like 550nm.png or band_01.png.")
     numbers = sorted(longest[0])
     if len(set(np.diff(numbers))) > 1:
         raise InputError(f"The numbers of the images in {folder} have a gap; add the missing band.")
@@ -88,9 +84,5 @@ def write(cube: Cube, folder: Path) -> None:
     folder.mkdir()
     (folder / _RECORD).write_text(encode_record(cube))
     for index, plane in enumerate(planes(cube.data, cube.data.dtype)):
-        name = (
-            f"band_{index + 1:03}"
-            if cube.wavelengths_nm is None
-            else f"{label(cube.wavelengths_nm[index])}nm"
-        )
+        name = f"band_{index + 1:03}" if cube.wavelengths_nm is None else f"{label(cube.wavelengths_nm[index])}nm"
         tifffile.imwrite(folder / f"{name}.tif", plane, photometric="minisblack")

@@ -46,9 +46,7 @@ def choose_array(path: Path, contents: Contents, key: str | None, bands: int | N
     if not chosen:
         raise InputError(f"{path} holds {_listed(arrays)}; save an image or a cube of real numbers instead.")
     if len(chosen) > 1:
-        raise InputError(
-            f"{path} holds {_listed(chosen)}; pick one with --key, as in --key {next(iter(chosen))}."
-        )
+        raise InputError(f"{path} holds {_listed(chosen)}; pick one with --key, as in --key {next(iter(chosen))}.")
     (array,) = chosen.values()
     check_size(path, array.shape, array.dtype)
     return array

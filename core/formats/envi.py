@@ -53,11 +53,7 @@ def existing_pair(path: Path) -> tuple[Path, Path]:
 
 
 def new_pair(path: Path) -> tuple[Path, Path]:
-    return (
-        (path, path.with_suffix(".img"))
-        if path.suffix.lower() == ".hdr"
-        else (path.with_suffix(".hdr"), path)
-    )
+    return (path, path.with_suffix(".img")) if path.suffix.lower() == ".hdr" else (path.with_suffix(".hdr"), path)
 
 
 def scan(path: Path) -> Contents:
@@ -77,9 +73,7 @@ def scan(path: Path) -> Contents:
     axes = _AXES[interleave]
     values = mapped(data, tuple(shape[axis] for axis in axes), dtype, int(fields.get("header offset", 0)))
     array = Stored(shape, dtype, lambda: values.transpose(np.argsort(axes)), "first")
-    return Contents(
-        {"": array}, _wavelengths(fields), decode_record(unquote(fields.get("ddcassi", "")), header)
-    )
+    return Contents({"": array}, _wavelengths(fields), decode_record(unquote(fields.get("ddcassi", "")), header))
 
 
 def _fields(header: Path) -> dict[str, str]:
@@ -89,10 +83,7 @@ def _fields(header: Path) -> dict[str, str]:
     if not text.lstrip().startswith("ENVI") or text.rfind("{") > text.rfind("}"):
         raise ValueError("not a whole ENVI header")
     text = "\n".join(line for line in text.splitlines() if line.strip()[:1] not in ("", ";"))
-    return {
-        " ".join(name.lower().split()): (braced or bare).strip()
-        for name, braced, bare in _FIELD.findall(text)
-    }
+    return {" ".join(name.lower().split()): (braced or bare).strip() for name, braced, bare in _FIELD.findall(text)}
 
 
 def _wavelengths(fields: dict[str, str]) -> NDArray[np.float64] | None:

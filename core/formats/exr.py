@@ -29,9 +29,7 @@ def scan(path: Path) -> Contents:
             wavelength_nm = float(match[2].replace(",", ".")) * _NM_PER_PREFIX[match[3]]
             layers.setdefault(match[1] or "", {})[wavelength_nm] = channel.name
     if not layers:
-        raise InputError(
-            f"{path} has no channels named like T.420,000000nm or w420nm; export a spectral EXR."
-        )
+        raise InputError(f"{path} has no channels named like T.420,000000nm or w420nm; export a spectral EXR.")
     bands = sorted(next(iter(layers.values())))
     width, height = (int(high) - int(low) + 1 for low, high in zip(*header["dataWindow"], strict=True))
 

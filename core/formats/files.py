@@ -75,13 +75,9 @@ def read_cube(
     if wavelengths_nm is None and own is not None:
         wavelengths_nm = np.sort(own)
         if not np.all(np.diff(wavelengths_nm, prepend=0) > 0):
-            raise InputError(
-                f"{path} has repeated or impossible wavelengths; give others with --wavelengths."
-            )
+            raise InputError(f"{path} has repeated or impossible wavelengths; give others with --wavelengths.")
     if wavelengths_nm is not None and len(wavelengths_nm) != bands:
-        raise InputError(
-            f"{path} has {bands} bands but {len(wavelengths_nm)} wavelengths; correct --wavelengths."
-        )
+        raise InputError(f"{path} has {bands} bands but {len(wavelengths_nm)} wavelengths; correct --wavelengths.")
     data = _load(path, found.array, lazy)
     data = data[None] if data.ndim == 2 else data
     if np.any(np.diff(order) < 0):

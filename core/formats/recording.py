@@ -281,9 +281,7 @@ class Recording(Sequence[Capture]):
         except FileNotFoundError as error:
             raise InputError(f"There is no file {self.path}; check the name.") from error
         except Exception as error:  # tifffile and its codecs raise every kind on a damaged file
-            raise InputError(
-                f"{self.path} is not a readable TIFF ({error}); copy or save it again."
-            ) from error
+            raise InputError(f"{self.path} is not a readable TIFF ({error}); copy or save it again.") from error
 
 
 def open_recording(path: StrPath) -> Recording:

@@ -75,9 +75,7 @@ def reading(path: Path) -> Iterator[None]:
     except DdcassiError:
         raise
     except (FileNotFoundError, PermissionError) as error:
-        raise InputError(
-            f"Cannot open {error.filename or path} ({error.strerror}); check the path."
-        ) from error
+        raise InputError(f"Cannot open {error.filename or path} ({error.strerror}); check the path.") from error
     except Exception as error:
         reason = " ".join(str(error).split()).rstrip(".")[:120] or type(error).__name__
         raise InputError(
@@ -95,9 +93,7 @@ def check_size(path: Path, shape: tuple[int, ...], dtype: DTypeLike) -> None:
 
 def check_length(path: Path, needed_bytes: int) -> None:
     if (size := path.stat().st_size) < needed_bytes:
-        raise InputError(
-            f"{path} is truncated, with {size} of {needed_bytes} bytes; copy or export it again."
-        )
+        raise InputError(f"{path} is truncated, with {size} of {needed_bytes} bytes; copy or export it again.")
 
 
 def mapped(path: Path, shape: tuple[int, ...], dtype: DTypeLike, offset: int) -> NDArray[Any]:

@@ -16,6 +16,7 @@ from .listing import FRAME_SUFFIXES, IMAGE_SUFFIXES, files_in, visible
 
 log = logging.getLogger(__name__)
 
+PLAN = "sweep.json"  # what our own sweeps leave, so that an interrupted one can be resumed
 _DARK = re.compile(r"(?<![a-z])dark(s|frames?|field|ref)?(?![a-z])", re.IGNORECASE)
 _WAVELENGTH_COLUMN = re.compile(r"wave|lambda|λ|^\W*(nm|wl)\W*$", re.IGNORECASE)
 _POWER_COLUMN = re.compile(r"power(_.?w)?\s*([(\[/].*)?", re.IGNORECASE)
@@ -35,6 +36,8 @@ class SweepFolder:
 def list_sweep(folder: StrPath) -> SweepFolder:
     """Sort a folder's files by their names. A subfolder named like a frame holds frames of that name."""
     folder = Path(folder)
+    if (folder / PLAN).is_file() and b'"finished": false' in (folder / PLAN).read_bytes():
+        raise InputError(f"The sweep in {folder} was interrupted; repeat its command to finish it, or delete {PLAN}.")
     frames: dict[float, list[Path]] = {}
     darks: list[Path] = []
     unused = []
@@ -50,9 +53,7 @@ def list_sweep(folder: StrPath) -> SweepFolder:
         elif files := files_in(path) if path.is_dir() else [path]:
             frames.setdefault(wavelength_nm, []).extend(files)
     if not frames:
-        raise InputError(
-            f"{folder} holds no frames whose names carry a wavelength; name them like 550nm.tif."
-        )
+        raise InputError(f"{folder} holds no frames whose names carry a wavelength; name them like 550nm.tif.")
     if unused:
         log.warning("Left out, for want of a wavelength or 'dark' in the name: %s", ", ".join(unused[:8]))
     tables = files_in(folder, (".csv", ".tsv"))

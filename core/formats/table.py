@@ -66,10 +66,6 @@ def writer_for(path: Path, name: str | None) -> Callable[[Cube, Path], None]:
     if not names:
         raise OutputError(f"A cube cannot be saved as {path.suffix!r}; end the name in {_USUAL}.")
     if name is not None and name not in names:
-        raise OutputError(
-            f"The format {name!r} does not go with the name {path.name}; use {' or '.join(names)}."
-        )
+        raise OutputError(f"The format {name!r} does not go with the name {path.name}; use {' or '.join(names)}.")
     format = FORMATS[name or names[0]]
-    return partial(
-        getattr(import_module(f".{format.module}", __package__), str(format.writer)), **format.options
-    )
+    return partial(getattr(import_module(f".{format.module}", __package__), str(format.writer)), **format.options)

@@ -20,14 +20,10 @@ class GapTv:
         keep_freed_memory()
 
     def __call__(self, signal: Signal, calibration: Calibration, progress: Progress) -> NDArray[np.float32]:
-        return solve_in_tiles(
-            lambda tile: gap_tv(tile.frame, tile.operator), signal, calibration, progress, 256, 16
-        )
+        return solve_in_tiles(lambda tile: gap_tv(tile.frame, tile.operator), signal, calibration, progress, 256, 16)
 
 
-def gap_tv(
-    frame: Tensor, operator: Operator, weights: tuple[float, float] = (0.1, 0.01), steps: int = 60
-) -> Tensor:
+def gap_tv(frame: Tensor, operator: Operator, weights: tuple[float, float] = (0.1, 0.01), steps: int = 60) -> Tensor:
     """Minimise Σ_k TV(x_k) subject to Φx = y, for a cube whose bright parts are about 1.
 
     Each step projects on the data, x = θ + Φᵀ(ΦΦᵀ)⁻¹(y′ − Φθ), and denoises, θ = prox_TV(x). The

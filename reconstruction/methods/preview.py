@@ -1,7 +1,7 @@
 """`preview`: a small cube of coarse spectra, fast enough to follow a camera.
 
-Each block of pixels is taken to have one smooth spectrum, found by least squares over it and its
-neighbours. All that depends only on the calibration is computed once.
+Each block of pixels has its own grey level, and shares a smooth colour with its neighbours; least
+squares gives both. All that depends only on the calibration is computed once.
 """
 
 from typing import Any
@@ -26,7 +26,7 @@ class Preview:
         self._prepared: tuple[tuple[Region, str], Tensor, Tensor, Tensor] | None = None
 
     def __call__(self, signal: Signal, calibration: Calibration, progress: Progress) -> NDArray[np.float32]:
-        block = min(max(4, -(-max(calibration.frame_shape) // _LONGEST_PX)), *calibration.cube_shape)
+        block = min(max(6, -(-max(calibration.frame_shape) // _LONGEST_PX)), *calibration.cube_shape)
         bands = len(calibration.wavelengths_nm)
         orders = torch.arange(min(_TERMS, bands))
         basis = torch.cos(torch.pi * torch.linspace(0, 1, bands)[:, None] * orders) / (1 + orders)
@@ -41,11 +41,13 @@ class Preview:
             self._prepared = (key, *_prepare(calibration, basis, block))
         _, codes, inverse, normal = self._prepared
         pixels = _blocks(torch.from_numpy(signal.values)[None], block)
-        moments = torch.bmm(pixels.flatten(0, 1), codes.flatten(0, 1).mT).view(*codes.shape[:3], 1)
-        terms = (inverse @ _with_neighbours(moments))[..., 0]
-        # Colour comes from the neighbourhood, but brightness from the block alone.
-        predicted = (normal[..., 0, :] * terms).sum(-1, keepdim=True)
-        terms *= (moments[..., 0, :] / (predicted.abs() + 1e-30)).clamp(0, 4)
+        moments = torch.bmm(pixels.flatten(0, 1), codes.flatten(0, 1).mT).view(codes.shape[:3])
+        grey = moments[..., :1] / (normal[..., :1] + 1e-30)
+        coloured = (moments - grey * normal)[..., 1:, None]
+        colour = (inverse @ _with_neighbours(coloured))[..., 0]
+        colour *= (grey / (_with_neighbours(grey.abs()) + 1e-30)).clamp(0, 1.5)
+        grey -= (colour * normal[..., 1:]).sum(-1, keepdim=True) / (normal[..., :1] + 1e-30)
+        terms = torch.cat([grey, colour], -1)
         cube = (basis @ terms.flatten(0, 1).T).clamp_(min=0).view(bands, *terms.shape[:2])
         self.record = {"binning": block}
         rows, columns = (torch.arange(side // block) for side in calibration.cube_shape)
@@ -58,7 +60,7 @@ class Preview:
 
 
 def _prepare(calibration: Calibration, basis: Tensor, block: int) -> tuple[Tensor, Tensor, Tensor]:
-    """For each block: the terms' codes, the inverse of its neighbourhood's normal matrix, and its own."""
+    """For each block: the terms' codes, the inverse normal matrix of its colour, and each code's product with grey."""
     whole = Region.of(tuple(side // block * block for side in calibration.frame_shape))
     codes = torch.empty(whole.height // block, whole.width // block, basis.shape[1], block**2)
     for tile in whole.split(32 * block, 32 * block, block):
@@ -66,9 +68,11 @@ def _prepare(calibration: Calibration, basis: Tensor, block: int) -> tuple[Tenso
         place = Region(*(value // block for value in (tile.left, tile.top, tile.width, tile.height)))
         codes[place.slices] = _blocks(folded, block)
     normal = codes @ codes.mT
-    pooled = _with_neighbours(normal)
-    ridge = torch.eye(basis.shape[1]) * _RIDGE * (pooled[..., :1, :1] + 0.01 * pooled[..., 0, 0].mean())
-    return codes, torch.linalg.inv(pooled + ridge), normal
+    with_grey = normal[..., 0]
+    beyond_grey = normal - with_grey[..., None] * with_grey[..., None, :] / (normal[..., :1, :1] + 1e-30)
+    pooled = _with_neighbours(beyond_grey[..., 1:, 1:])
+    ridge = torch.eye(basis.shape[1] - 1) * _RIDGE * with_grey[..., 0].mean()
+    return codes, torch.linalg.inv(pooled + ridge), with_grey
 
 
 def _blocks(images: Tensor, block: int) -> Tensor:

@@ -36,9 +36,7 @@ class UnrolledMethod:
         self.model = load_model(path)[0].requires_grad_(False)
         trained, bands = self.model.architecture, calibration.wavelengths_nm
         if trained.geometry != geometry:
-            raise InputError(
-                f"{path} is for {trained.geometry} but the calibration is {calibration.geometry}."
-            )
+            raise InputError(f"{path} is for {trained.geometry} but the calibration is {calibration.geometry}.")
         first, last = trained.wavelengths_nm[0], trained.wavelengths_nm[-1]
         if bands[0] < first - _REACH_NM or bands[-1] > last + _REACH_NM:
             raise UncoveredBandsError(
@@ -68,9 +66,7 @@ class UnrolledMethod:
         border = int(np.abs(operator.offsets_px - middle).max()) + 3
         bordered = (frame.shape[2] + 2 * border, frame.shape[3] + 2 * border)
         centred = ShearedCode(codes, operator.offsets_px - middle - border, bordered)
-        cube = self.model(
-            OffsetProblem(frame, noise, centred, self.basis, tile.sample, border), self.bfloat16
-        )
+        cube = self.model(OffsetProblem(frame, noise, centred, self.basis, tile.sample, border), self.bfloat16)
         rows, columns = operator.cube_shape
         return F.pad(
             cube[..., :height, :width],

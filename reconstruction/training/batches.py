@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from ...core import Region
@@ -56,14 +57,17 @@ def sd_batch(rng: Generator, scenes: Scenes, wavelengths_nm: Floats, count: int 
     faulty = rng.random(count) < 0.55
     codes = np.stack([_sd_codes(rng, offsets, shape) for _ in range(count)])
     operator = ShearedCode(torch.from_numpy(codes), offsets, (height, width))
-    real = np.stack([_misaligned(rng, c, 1) if f else c for c, f in zip(codes, faulty, strict=True)])
+    severities = faulty * rng.uniform(0, 4, count)  # real captures fit their masks as badly as the worst of these
+    real = np.stack([_misaligned(rng, *pair) for pair in zip(codes, severities, strict=True)])
     clean = replace(operator, codes=torch.from_numpy(real)).forward(torch.from_numpy(truth)).numpy()[:, 0]
     frames, noises = np.array(clean), np.zeros_like(clean)
     for i in np.flatnonzero(faulty):
         frames[i], noise = _noisy(rng, clean[i], np.exp(rng.uniform(np.log(200), np.log(10000))))
         frames[i] += np.float32(rng.uniform(0, 0.015) * (rng.random() < 0.5)) * clean[i].max()  # stray light
         noises[i] = noise * (rng.random() < 0.3)
-    return Batch(torch.from_numpy(truth), bands, operator, _images(tuple(frames)), _images(tuple(noises)))
+    kept = _images([_kept(rng, frame) for frame in frames])
+    operator.codes.mul_(kept)
+    return Batch(torch.from_numpy(truth), bands, operator, _images(frames) * kept, _images(noises) * kept)
 
 
 def validation_batch(geometry: str, cube: Array, wavelengths_nm: Floats, size: int = 512) -> Batch:
@@ -74,11 +78,7 @@ def validation_batch(geometry: str, cube: Array, wavelengths_nm: Floats, size: i
     shifts = np.arange(bands) * (2.0 if geometry == "sd" else 1.0)
     shape = (height, width + int(shifts[-1]) * (geometry == "sd"))
     codes = torch.from_numpy(ideal_codes(np.random.default_rng(0), shifts, shape).copy())[None]
-    operator = (
-        ShearedCode(codes, np.outer(shifts, (0, 1)), (height, width))
-        if geometry == "sd"
-        else PixelCode(codes)
-    )
+    operator = ShearedCode(codes, np.outer(shifts, (0, 1)), (height, width)) if geometry == "sd" else PixelCode(codes)
     frame = operator.forward(truth)
     return Batch(truth, wavelengths_nm, operator, frame, torch.zeros_like(frame))
 
@@ -97,11 +97,15 @@ def _dd_example(rng: Generator, patch: Array, bands: Floats) -> tuple[Array, Arr
         electrons = np.exp(rng.uniform(*np.log((2000, 10000) if rng.random() < 0.75 else (60, 2000))))
         frame, noise = _noisy(rng, frame, electrons)
         noise *= rng.random() > 0.1
-    if rng.random() < 0.15:
-        kept = rng.random(shape) > 10 ** rng.uniform(-3.5, -1)
-        kept &= frame < np.quantile(frame, rng.uniform(0.97, 1))  # saturation
-        codes, frame = codes * kept, frame * kept
-    return codes, frame, noise
+    kept = _kept(rng, frame)
+    return codes * kept, frame * kept, noise * kept
+
+
+def _kept(rng: Generator, frame: Array) -> NDArray[np.bool_]:
+    """Now and then, pixels are missing or saturated."""
+    if rng.random() > 0.15:
+        return np.ones(frame.shape, bool)
+    return (rng.random(frame.shape) > 10 ** rng.uniform(-3.5, -1)) & (frame < np.quantile(frame, rng.uniform(0.97, 1)))
 
 
 def _bench(rng: Generator, patch: Array, bands: Floats) -> tuple[Array, Array]:
@@ -139,9 +143,10 @@ def _sd_codes(rng: Generator, offsets_px: Floats, shape: tuple[int, int]) -> Arr
 def _misaligned(rng: Generator, codes: Array, severity: float) -> Array:
     """Codes moved and softened a little, as between a calibration and the bench."""
     taps = []
-    for move, soften in zip(rng.normal(0, 0.12, 2), rng.uniform(0, 0.15, 2), strict=True):
-        sides = severity * (soften + np.maximum([move, -move], 0))
-        taps.append(np.array([sides[0], 1 - sides.sum(), sides[1]]))
+    for move, soften in zip(rng.normal(0, 0.12, 2), rng.uniform(0, 0.12, 2), strict=True):
+        moved = (1 - np.abs(np.arange(-1, 2) - np.clip(severity * move, -1, 1))).clip(0)
+        side = min(severity * soften, 1 / 3)
+        taps.append(np.convolve(moved, [side, 1 - 2 * side, side]))
     return np.stack([cv2.sepFilter2D(code, -1, taps[0], taps[1]) for code in codes])
 
 
@@ -156,9 +161,7 @@ def _noisy(rng: Generator, frame: Array, peak_electrons: float) -> tuple[Array, 
     return noisy, deviation(noisy)
 
 
-def _patches(
-    rng: Generator, scenes: Scenes, source_nm: Floats, bands: Floats, shape: tuple[int, int, int]
-) -> Array:
+def _patches(rng: Generator, scenes: Scenes, source_nm: Floats, bands: Floats, shape: tuple[int, int, int]) -> Array:
     patches = np.stack([scenes.draw(rng, *shape[1:]) for _ in range(shape[0])])
     if bands is source_nm:
         return patches
@@ -167,5 +170,5 @@ def _patches(
     )
 
 
-def _images(planes: tuple[Array, ...]) -> Tensor:
-    return torch.from_numpy(np.stack(planes, dtype=np.float32))[:, None]
+def _images(planes: ArrayLike) -> Tensor:
+    return torch.from_numpy(np.array(planes, np.float32))[:, None]

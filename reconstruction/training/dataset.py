@@ -20,9 +20,7 @@ def read_cubes(
     `held_out` names the validation scenes by the start of their file names; by default they are
     every tenth.
     """
-    paths = sorted(
-        p for p in Path(folder).iterdir() if p.suffix.lower() in _CUBE_SUFFIXES and p.name[0] != "."
-    )
+    paths = sorted(p for p in Path(folder).iterdir() if p.suffix.lower() in _CUBE_SUFFIXES and p.name[0] != ".")
     for name in held_out:
         if not any(path.name.startswith(name) for path in paths):
             raise InputError(f"{folder} has no scene called {name} to validate on.")
@@ -43,7 +41,5 @@ def read_paints(path: StrPath, bands: int) -> Array:
     """Reflectances (M, C) from a table that has the bands along either axis."""
     table = read_array(path).astype(np.float32)
     if table.ndim != 2 or bands not in table.shape:
-        raise InputError(
-            f"{path} is {table.shape}; the spectra must be a table with the cubes' {bands} bands."
-        )
+        raise InputError(f"{path} is {table.shape}; the spectra must be a table with the cubes' {bands} bands.")
     return table if table.shape[1] == bands else np.ascontiguousarray(table.T)

@@ -1,12 +1,14 @@
 """Random instruments, so that a network never meets the same mask twice."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-Array = NDArray[np.float32]
-Floats = NDArray[np.float64]
+Array = NDArray[Any]  # float32
+Floats = NDArray[Any]  # float64
 _FINE = 4  # samples per pixel at which a physical mask is drawn
 
 
@@ -42,7 +44,7 @@ def physical_codes(
     cells = int(max(height, width) / _FINE / feature_px) + 8
     bits = (rng.random((cells, cells)) < rng.uniform(0.42, 0.58)).astype(np.float32)
     turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(-1.5, 1.5), _FINE * feature_px)
-    mask = cv2.warpAffine(bits, turn, (width, height), flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_WRAP)
+    mask: Array = cv2.warpAffine(bits, turn, (width, height), flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_WRAP)
     mask = cv2.blur(cv2.GaussianBlur(mask, (0, 0), _FINE * blur_px), (_FINE, _FINE))
     mask += np.float32(rng.uniform(0, 0.04)) * (1 - mask)
     phases = np.lib.stride_tricks.sliding_window_view(mask, _FINE * np.array(shape))[..., ::_FINE, ::_FINE]

@@ -26,7 +26,7 @@ from .scenes import Scenes
 
 log = logging.getLogger(__name__)
 
-_RATE, _WARM_UP_STEPS, _DECAY_SHARE = 5e-3, 30, 0.75
+_RATE, _WARM_UP_STEPS, _DECAY_SHARE = 3.2e-3, 30, 0.75
 _SAVE_EVERY_S = 180
 
 
@@ -64,9 +64,7 @@ def train(
     else:
         model = _untrained(geometry, scenes, bands, seed)
     if model.architecture.geometry != geometry:
-        raise InputError(
-            f"The weights to carry on from are for {model.architecture.geometry}, not {geometry}."
-        )
+        raise InputError(f"The weights to carry on from are for {model.architecture.geometry}, not {geometry}.")
 
     matrices = dict(model.stages.named_parameters())
     muon, adam = Muon(matrices.values(), _RATE), torch.optim.Adam([model.log_steps, model.log_doubts])
@@ -83,16 +81,14 @@ def train(
         record["steps"] += 1
         rate = _RATE * min(record["steps"] / _WARM_UP_STEPS, 1, (1 - done) / _DECAY_SHARE)
         if torch.nn.utils.clip_grad_norm_(model.parameters(), 0.3).isfinite():
-            for optimiser, factor in ((muon, 1), (adam, 2)):
+            for optimiser, factor in ((muon, 1), (adam, 3)):
                 optimiser.param_groups[0]["lr"] = factor * rate
                 optimiser.step()
             losses.append(loss.item())
         record["seconds"] = time.monotonic() - began
         progress("Training, in seconds", int(record["seconds"]), int(60 * minutes))
         if record["seconds"] - saved_s > _SAVE_EVERY_S:
-            save_model(
-                model, checkpoint, record, {name: muon.state[w]["average"] for name, w in matrices.items()}
-            )
+            save_model(model, checkpoint, record, {name: muon.state[w]["average"] for name, w in matrices.items()})
             log.info(
                 "Step %d: RMSE %.4f, validation %.2f dB.",
                 record["steps"],
@@ -108,14 +104,12 @@ def train(
 
 def _untrained(geometry: str, scenes: Scenes, bands: Floats, seed: int) -> Unrolled:
     rng = np.random.default_rng(seed)
-    spectra = np.concatenate(
-        [scenes.draw(rng, 32, 32)[:, ::4, ::4].reshape(len(bands), -1) for _ in range(1500)], 1
-    )
+    spectra = np.concatenate([scenes.draw(rng, 32, 32)[:, ::4, ::4].reshape(len(bands), -1) for _ in range(1500)], 1)
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         model = Unrolled(Architecture.default(geometry, tuple(bands.tolist())))
     model.basis.copy_(torch.from_numpy(principal_spectra(spectra, model.architecture.rank).copy()))
-    return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return model
 
 
 def _solve(model: Unrolled, batch: Batch) -> Tensor:
@@ -130,6 +124,4 @@ def _solve(model: Unrolled, batch: Batch) -> Tensor:
 
 @torch.no_grad()
 def _score(model: Unrolled, checks: list[Batch]) -> float:
-    return float(
-        np.mean([psnr(_solve(model, check)[0].relu().numpy(), check.truth[0].numpy()) for check in checks])
-    )
+    return float(np.mean([psnr(_solve(model, check)[0].relu().numpy(), check.truth[0].numpy()) for check in checks]))

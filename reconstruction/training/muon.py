@@ -9,9 +9,7 @@ from torch import Tensor
 class Muon(torch.optim.Optimizer):
     """Unlike `torch.optim.Muon` it takes convolutions and stays in float32, which every CPU runs fast."""
 
-    def __init__(
-        self, weights: Iterable[Tensor], lr: float, momentum: float = 0.9, decay: float = 0.02
-    ) -> None:
+    def __init__(self, weights: Iterable[Tensor], lr: float, momentum: float = 0.9, decay: float = 0.02) -> None:
         super().__init__(weights, {"lr": lr, "momentum": momentum, "decay": decay})
 
     @torch.no_grad()

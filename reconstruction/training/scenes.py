@@ -79,9 +79,7 @@ class Scenes:
         light = np.exp(np.polynomial.chebyshev.chebval(axis, rng.normal(0, spread)))
         if kind > 0.94:
             centres, widths = rng.uniform((-0.9, 0.05), (0.9, 0.3), (rng.integers(1, 4), 2)).T
-            humps = np.exp(-0.5 * ((axis[:, None] - centres) / widths) ** 2) @ rng.uniform(
-                0.3, 1, len(widths)
-            )
+            humps = np.exp(-0.5 * ((axis[:, None] - centres) / widths) ** 2) @ rng.uniform(0.3, 1, len(widths))
             light = light * rng.uniform(0, 0.4) + humps
         return (light / light.max()).astype(np.float32)
 
@@ -92,6 +90,4 @@ def _detail(patch: Array) -> float:
 
 def _halved(cube: NDArray[np.generic]) -> Array:
     size = (cube.shape[2] // 2, cube.shape[1] // 2)
-    return np.stack(
-        [cv2.resize(band, size, interpolation=cv2.INTER_AREA) for band in cube.astype(np.float32)]
-    )
+    return np.stack([cv2.resize(band, size, interpolation=cv2.INTER_AREA) for band in cube.astype(np.float32)])

@@ -19,8 +19,12 @@ class Estimate:
     detail: Tensor | None = None  # (N, R, 4, h, w): all else; only the fine stages have it
 
     @cached_property
+    def brightness(self) -> Tensor:
+        return (self.colour.square().sum(1, keepdim=True) + 1e-3).sqrt()
+
+    @cached_property
     def shading(self) -> Tensor:
-        return 1 + self.texture * (self.colour.square().sum(1, keepdim=True) + 1e-3).rsqrt()
+        return 1 + self.texture / self.brightness
 
     @cached_property
     def coefficients(self) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from .basis import resampling
 from .estimate import Estimate
 from .layout import mix, smooth
-from .problems import Problem
+from .problems import Feedback, Problem
 
 STRIDE = 8  # a cube's sides must be multiples of this
 Memory = list[Tensor] | None
@@ -47,10 +47,9 @@ class Unrolled(nn.Module):
         self.register_buffer("basis", torch.zeros(len(architecture.wavelengths_nm), rank))
         inputs = [2 * rank + 12] * coarse + [6 * rank + 12] + [10 * rank + 12] * (fine - 1)
         outputs = [rank + 4] * coarse + [5 * rank + 4] * (fine - 1) + [6 * rank + 5]
-        self.stages = nn.ModuleList(
-            UNet(*sizes, architecture.widths) for sizes in zip(inputs, outputs, strict=True)
-        )
-        self.log_steps = nn.Parameter(torch.full((coarse + fine, rank, 1, 1), 0.5).log())
+        self.stages = nn.ModuleList(UNet(*sizes, architecture.widths) for sizes in zip(inputs, outputs, strict=True))
+        self.stages.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.log_steps = nn.Parameter(torch.full((coarse + fine, 2, rank, 1, 1), 0.25).log())
         self.log_doubts = nn.Parameter(torch.tensor([0.1, 0.1]).log())
 
     def basis_at(self, wavelengths_nm: NDArray[np.float64]) -> Tensor:
@@ -60,7 +59,7 @@ class Unrolled(nn.Module):
     def forward(self, problem: Problem, bfloat16: bool = False) -> Tensor:
         rank, memory = self.architecture.rank, None
         estimate = Estimate(problem.start(), torch.zeros_like(problem.noise))
-        for index, (stage, step) in enumerate(zip(self.stages, self.log_steps.exp(), strict=True)):
+        for index, (stage, (near, far)) in enumerate(zip(self.stages, self.log_steps.exp(), strict=True)):
             fine = index >= self.architecture.coarse_stages
             feedback = problem.feedback(estimate, fine)
             features = [
@@ -70,24 +69,33 @@ class Unrolled(nn.Module):
                 feedback.residual,
                 problem.noise,
             ]
-            features += [
-                blocks.flatten(1, 2) for blocks in (feedback.fine_pull, estimate.detail) if blocks is not None
-            ]
+            features += [blocks.flatten(1, 2) for blocks in (feedback.fine_pull, estimate.detail) if blocks is not None]
             with torch.autocast(self.basis.device.type, torch.bfloat16, enabled=bfloat16):
                 change, memory = stage(torch.cat(features, 1), memory)
             sizes = [rank, 4, 4 * rank * fine]
             colour, texture, detail, doubt = change.float().split([*sizes, change.shape[1] - sum(sizes)], 1)
-            detail = detail.unflatten(1, (rank, 4)) / 2 if fine else None
-            estimate = Estimate(
-                colour=(estimate.colour + colour).addcmul(smooth(feedback.pull), step),
-                texture=estimate.texture + texture,
-                detail=detail if estimate.detail is None else estimate.detail + detail,
-            )
+            colour = (estimate.colour + colour).addcmul(smooth(feedback.pull), near)
+            colour = colour + _wide_step(feedback, estimate, far)
+            if fine:
+                detail = detail.unflatten(1, (rank, 4)) / 2 + (0 if estimate.detail is None else estimate.detail)
+            estimate = Estimate(colour, estimate.texture + texture, detail if fine else None)
         # Errors lie mostly along the pixel's own spectrum; the last stage says where else, and how large.
         along, around = self.log_doubts.exp()
         direction = doubt[:, :rank, None] + along * estimate.coefficients
         spread = (doubt[:, rank:].square() + (around * direction[:, 0]).square() + 1e-12).sqrt()
         return problem.finish(estimate, direction, spread)
+
+
+def _wide_step(feedback: Feedback, estimate: Estimate, size: Tensor) -> Tensor:
+    """The pull over some 30 pixels, where a spectrum's finer features rise above the scene's texture.
+
+    It is averaged as an error relative to brightness, and places that fit badly count for less.
+    """
+    brightness = estimate.brightness.detach()
+    misfit = F.avg_pool2d(feedback.residual.detach().square().mean(1, keepdim=True), 3, 1, 1)
+    trust = brightness / (misfit + (0.03 * brightness).square())
+    pull, total = (smooth(F.avg_pool2d(image * trust, 4)) for image in (feedback.pull, brightness))
+    return brightness * F.interpolate(pull / total * size, scale_factor=4, mode="bilinear")
 
 
 class UNet(nn.Module):
@@ -97,12 +105,8 @@ class UNet(nn.Module):
         super().__init__()
         half, quarter, eighth = widths
         self.read, self.write = nn.Linear(inputs, half, bias=False), nn.Linear(half, outputs, bias=False)
-        self.down = nn.ModuleList(
-            nn.Conv2d(a, b, 2, 2, bias=False) for a, b in ((half, quarter), (quarter, eighth))
-        )
-        self.up = nn.ModuleList(
-            nn.Conv2d(b, 4 * a, 1, bias=False) for a, b in ((half, quarter), (quarter, eighth))
-        )
+        self.down = nn.ModuleList(nn.Conv2d(a, b, 2, 2, bias=False) for a, b in ((half, quarter), (quarter, eighth)))
+        self.up = nn.ModuleList(nn.Conv2d(b, 4 * a, 1, bias=False) for a, b in ((half, quarter), (quarter, eighth)))
         self.blocks = nn.ModuleList(Block(width) for width in widths)
         nn.init.normal_(self.write.weight, std=1e-4)
 

@@ -41,9 +41,7 @@ class PixelProblem:
     `sample` are codes that stand for the whole instrument, so that all tiles are treated alike.
     """
 
-    def __init__(
-        self, frame: Tensor, noise: Tensor, operator: PixelCode, basis: Tensor, sample: Tensor
-    ) -> None:
+    def __init__(self, frame: Tensor, noise: Tensor, operator: PixelCode, basis: Tensor, sample: Tensor) -> None:
         self.level = sample.mean((1, 2, 3), keepdim=True) * len(basis) / _BANDS**0.5
         folding = basis.T / self.level[:, 0]
         self.basis, self.code = basis, fold(mix(folding, operator.codes))
@@ -101,9 +99,7 @@ class OffsetProblem(PixelProblem):
 class ShearedProblem:
     """SD: the data step is taken in the bands, through the shear, and projected on the basis."""
 
-    def __init__(
-        self, frame: Tensor, noise: Tensor, operator: ShearedCode, basis: Tensor, sample: Tensor
-    ) -> None:
+    def __init__(self, frame: Tensor, noise: Tensor, operator: ShearedCode, basis: Tensor, sample: Tensor) -> None:
         level = 2 * sample.mean((1, 2, 3), keepdim=True)
         self.basis, self.frame = basis, frame / level
         self.operator = replace(operator, codes=operator.codes / level)
@@ -116,9 +112,7 @@ class ShearedProblem:
         self.pulling = 3 * self.fitting * (weighted * basis.T).sum(1, keepdim=True).sqrt()
 
     def start(self) -> Tensor:
-        flat = self.operator.forward(
-            self.frame.new_ones(len(self.frame), len(self.basis), *self.operator.cube_shape)
-        )
+        flat = self.operator.forward(self.frame.new_ones(len(self.frame), len(self.basis), *self.operator.cube_shape))
         light, openness = (
             smooth(self._gathered(image).mean(1, keepdim=True))
             for image in (self.frame / (flat + 0.5), torch.ones_like(flat))

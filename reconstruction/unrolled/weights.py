@@ -5,7 +5,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -31,9 +30,7 @@ def save_model(
     tensors |= {f"optimiser.{name}": tensor for name, tensor in (optimiser or {}).items()}
     header = {"version": VERSION, "architecture": asdict(model.architecture), "training": record}
     with staged(path, force=True) as stage:
-        stage.write_bytes(
-            save({name: t.contiguous() for name, t in tensors.items()}, {FORMAT: json.dumps(header)})
-        )
+        stage.write_bytes(save({name: t.contiguous() for name, t in tensors.items()}, {FORMAT: json.dumps(header)}))
 
 
 def load_model(path: StrPath) -> tuple[Unrolled, dict[str, Any], dict[str, Tensor]]:
@@ -48,7 +45,5 @@ def load_model(path: StrPath) -> tuple[Unrolled, dict[str, Any], dict[str, Tenso
         optimiser = {name[10:]: tensors.pop(name) for name in list(tensors) if name.startswith("optimiser.")}
         model.load_state_dict(tensors)
     except (OSError, SafetensorError, KeyError, RuntimeError, TypeError) as error:
-        raise InputError(
-            f"{path} is missing, damaged or not from `ddcassi train`; give such a file."
-        ) from error
-    return model.to(memory_format=torch.channels_last), header["training"], optimiser  # type: ignore[call-overload]
+        raise InputError(f"{path} is missing, damaged or not from `ddcassi train`; give such a file.") from error
+    return model, header["training"], optimiser

@@ -28,9 +28,7 @@ on_tlsimu = pytest.mark.skipif(CTI.stem != "TLSimu", reason="needs TLSimu")
 
 
 def switch(name, on="Continuous", off="Off"):
-    entries = "".join(
-        f'<EnumEntry Name="{n}"><Value>{v}</Value></EnumEntry>' for v, n in enumerate((off, on))
-    )
+    entries = "".join(f'<EnumEntry Name="{n}"><Value>{v}</Value></EnumEntry>' for v, n in enumerate((off, on)))
     return f'<Enumeration Name="{name}">{entries}<Value>1</Value></Enumeration>'
 
 

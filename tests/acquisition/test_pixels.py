@@ -30,9 +30,7 @@ def test_known_bytes(name, pair):
 def test_any_size_and_padding(name, width, height, padding):
     image = np.random.default_rng(width).integers(0, 2 ** FORMATS[name].bit_depth, (height, width))
     lines = image.tolist() if padding else [image.ravel().tolist()]
-    data = np.frombuffer(
-        b"".join(packed(line, name) + b"\xff" * padding for line in lines) + b"\xff", np.uint8
-    )
+    data = np.frombuffer(b"".join(packed(line, name) + b"\xff" * padding for line in lines) + b"\xff", np.uint8)
     pixels = unpack(data, name, width, height, padding)
     np.testing.assert_array_equal(pixels, image)
     assert not np.shares_memory(pixels, data)

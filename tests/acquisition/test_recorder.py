@@ -117,9 +117,7 @@ def test_lost_frames_are_counted_stored_and_shown(lab, ddcassi):
 def test_a_slow_disk_fills_a_bounded_queue(small, monkeypatch, tmp_path):
     append, written, backlog = RecordingWriter.append, [], []
     monkeypatch.setattr(recorder, "_QUEUE_BYTES", 5 * 2 * 96 * 64)
-    monkeypatch.setattr(
-        RecordingWriter, "append", lambda *call: written.append((time.sleep(0.01), append(*call)))
-    )
+    monkeypatch.setattr(RecordingWriter, "append", lambda *call: written.append((time.sleep(0.01), append(*call))))
     with open_camera(small()) as camera:
         camera.source.dark()
         record(

@@ -82,9 +82,7 @@ def test_filters_changed_by_hand(ddcassi, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("\n"))
     assert "terminal" in ddcassi("sweep", "--rig", "lab.yaml", "-o", "s", fails=True).err
     monkeypatch.setattr("sys.stdin", io.StringIO("\n" * 4))
-    asked = [
-        line for line in ddcassi("sweep", "--rig", "lab.yaml", "-o", "s").err.splitlines() if "Enter" in line
-    ]
+    asked = [line for line in ddcassi("sweep", "--rig", "lab.yaml", "-o", "s").err.splitlines() if "Enter" in line]
     assert [line.split(",")[0] for line in asked] == [
         "Put the 470 nm filter in",
         "Put the 632.8 nm filter in",
@@ -97,9 +95,7 @@ def test_filters_changed_by_hand(ddcassi, monkeypatch):
 def test_the_command_sweeps_a_target(ddcassi):
     Path("lab.yaml").write_text("preset: simulated\ncamera: {width: 64, height: 64}")
     for folder, *options in (["flat"], ["chart", "--target"]):
-        ddcassi(
-            "sweep", "--rig", "lab.yaml", "-o", folder, "--wavelengths", "450,650", "--frames", 1, *options
-        )
+        ddcassi("sweep", "--rig", "lab.yaml", "-o", folder, "--wavelengths", "450,650", "--frames", 1, *options)
     flat, chart = (read_frames(f"{folder}/450nm.tif")[0].pixels for folder in ("flat", "chart"))
     assert np.median(chart) < 0.4 * np.median(flat)
     assert all(len(read_frames(file)) == 2 for file in list_sweep("flat").darks)

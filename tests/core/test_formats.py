@@ -153,9 +153,7 @@ SAVERS = {
 @pytest.mark.parametrize("name", SAVERS)
 @pytest.mark.parametrize("values", [VALUES, LAST], ids=["first", "last"])
 def test_the_one_plausible_array_is_found(tmp_path, name, values):
-    SAVERS[name](
-        tmp_path / name, {"mask": LAST[..., 0], "rad": values, "rgb": LAST[..., :3], "bands": NM / 1e3}
-    )
+    SAVERS[name](tmp_path / name, {"mask": LAST[..., 0], "rad": values, "rgb": LAST[..., :3], "bands": NM / 1e3})
     cube = read_cube(tmp_path / name)
     assert np.array_equal(cube.data, VALUES) and np.array_equal(cube.wavelengths_nm, NM)
     assert np.array_equal(read_array(tmp_path / name, "scan/mask" if name == "a.h5" else "mask"), VALUES[0])
@@ -207,9 +205,7 @@ def test_a_tiff_appended_page_by_page(tmp_path):
 @pytest.mark.parametrize("header", [{}, {"type": OpenEXR.tiledimage, "tiles": OpenEXR.TileDescription()}])
 def test_kaist_exr(tmp_path, header):
     bands = {f"w{nm}nm": np.full((2, 3), nm, np.float16) for nm in (1000, 420, 430)}
-    OpenEXR.File(header, bands | {name: np.zeros((2, 3), np.float16) for name in "RGB"}).write(
-        str(tmp_path / "a.exr")
-    )
+    OpenEXR.File(header, bands | {name: np.zeros((2, 3), np.float16) for name in "RGB"}).write(str(tmp_path / "a.exr"))
     cube = read_cube(tmp_path / "a.exr")
     assert cube.wavelengths_nm.tolist() == cube.data[:, 1, 2].tolist() == [420, 430, 1000]
 
@@ -221,9 +217,7 @@ def test_cave_as_downloaded(tmp_path, rgba):
     (inner / "Thumbs.db").touch()
     Image.new("RGB", (3, 2), "red").save(inner / "beads_RGB.bmp")
     for band in range(31):
-        pixels = (
-            np.full((2, 3, 4), [band] * 3 + [255], np.uint8) if rgba else np.full((2, 3), 257 * band, "u2")
-        )
+        pixels = np.full((2, 3, 4), [band] * 3 + [255], np.uint8) if rgba else np.full((2, 3), 257 * band, "u2")
         Image.fromarray(pixels).save(inner / f"beads_ms_{band + 1:02}.png")
     cube = read_cube(inner.parent)
     assert (cube.data.dtype, cube.units) == (np.float32, "reflectance")
@@ -271,9 +265,7 @@ def test_pictures_keep_their_colours_and_are_not_frames(tmp_path):
 @pytest.mark.parametrize("kept", [0, 0.05, 0.5, 0.85])
 def test_truncated_files_are_refused_in_one_sentence(tmp_path, capfd, name, format, kept):
     write_cube(Cube(np.tile(VALUES, (1, 4, 4)), NM), tmp_path / name, format=format)
-    largest = max(
-        (file for file in tmp_path.rglob("*") if file.is_file()), key=lambda file: file.stat().st_size
-    )
+    largest = max((file for file in tmp_path.rglob("*") if file.is_file()), key=lambda file: file.stat().st_size)
     largest.write_bytes(largest.read_bytes()[: int(kept * largest.stat().st_size)])
     for read in (read_cube, describe) if name != "a" else (read_cube,):
         with pytest.raises(InputError, match=r"truncated|damaged"):

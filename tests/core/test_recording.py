@@ -20,9 +20,7 @@ def pixels_of(path):
 
 
 @given(
-    arrays.arrays(
-        st.sampled_from(["u1", "<u2", ">u2", "i4", "f4", "f8"]), arrays.array_shapes(min_dims=3, max_dims=3)
-    ),
+    arrays.arrays(st.sampled_from(["u1", "<u2", ">u2", "i4", "f4", "f8"]), arrays.array_shapes(min_dims=3, max_dims=3)),
     st.dictionaries(st.text(), st.text() | st.integers()),
 )
 def test_any_frames_come_back_here_and_in_tifffile(tmp_path_factory, stack, metadata):
@@ -34,9 +32,7 @@ def test_any_frames_come_back_here_and_in_tifffile(tmp_path_factory, stack, meta
 
 
 def test_every_field_is_stored(tmp_path):
-    shot = Capture(
-        STACK[0], 2.5, 3.0, 12, 4095, Region(2, 4, 14, 9), 2, 7, 2**62 + 1, 4, None, {"shape": [1]}
-    )
+    shot = Capture(STACK[0], 2.5, 3.0, 12, 4095, Region(2, 4, 14, 9), 2, 7, 2**62 + 1, 4, None, {"shape": [1]})
     write_recording(tmp_path / "a.tif", [shot, shot])
     opened = open_recording(tmp_path / "a.tif")
     assert replace(opened[1], pixels=shot.pixels) == replace(shot, source=f"{tmp_path / 'a.tif'}[1]")

@@ -83,3 +83,10 @@ def test_power_tables(tmp_path, text, encoding):
 def test_unclear_power_tables_are_refused(tmp_path, rows, message):
     with pytest.raises(InputError, match=message):
         power_of(tmp_path, "wavelength_nm,power\n" + rows)
+
+
+def test_an_interrupted_sweep_is_not_taken_for_a_whole_one(tmp_path):
+    (tmp_path / "550nm.tif").touch()
+    (tmp_path / "sweep.json").write_text('{"finished": false}')
+    with pytest.raises(InputError, match="interrupted"):
+        list_sweep(tmp_path)

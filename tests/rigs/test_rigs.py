@@ -52,9 +52,7 @@ def test_yaml_does_not_guess_at_types(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_files_from_windows_load(tmp_path, encoding):
-    assert (
-        load(tmp_path, "# 3.69 µm\r\noptics:\r\n  geometry: SD\r\n".encode(encoding)).optics.geometry == "sd"
-    )
+    assert load(tmp_path, "# 3.69 µm\r\noptics:\r\n  geometry: SD\r\n".encode(encoding)).optics.geometry == "sd"
 
 
 @pytest.mark.parametrize(
@@ -89,9 +87,7 @@ def test_mistakes_are_named(tmp_path, text, message):
     st.sampled_from(["preset", "name", "format_version", "camera", "bench"]),
     st.recursive(
         st.none() | st.text(max_size=4) | st.floats(),
-        lambda inner: (
-            st.lists(inner) | st.dictionaries(st.sampled_from(["seed", "nodes", "cti", "x"]), inner)
-        ),
+        lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["seed", "nodes", "cti", "x"]), inner),
         max_leaves=4,
     ),
 )

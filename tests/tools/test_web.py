@@ -29,9 +29,7 @@ from ddcassi.tools.web.server import Page, serving
 from ddcassi.tools.web.viewer import Viewer
 
 NM = np.arange(400.0, 701, 50)
-RIG = Rig.load("simulated").updated(
-    {"camera": {"width": 192, "height": 160, "frame_rate_hz": 20, "exposure_ms": 10}}
-)
+RIG = Rig.load("simulated").updated({"camera": {"width": 192, "height": 160, "frame_rate_hz": 20, "exposure_ms": 10}})
 HOSTILE_NAME = "=<img src=x onerror=alert(1)>.tif"
 expect.set_options(timeout=30_000)
 
@@ -117,9 +115,7 @@ def test_the_viewer_shows_and_exports_two_cubes(tab, stack):
     tab.on("request", lambda request: requests.append(request.url))
     tab.goto(address)
     wait_for(tab, lambda: any(shown(tab, "#picture0", 0.75)))
-    assert (
-        np.argmax(shown(tab, "#picture0", 0.25)) == 2 and np.argmax(shown(tab, "#picture0", 0.75, 0.45)) == 0
-    )
+    assert np.argmax(shown(tab, "#picture0", 0.25)) == 2 and np.argmax(shown(tab, "#picture0", 0.75, 0.45)) == 0
     expect(tab.locator("#name0")).to_have_text(f"A: {HOSTILE_NAME}")
     assert tab.locator("img").count() == 0
 
@@ -303,9 +299,7 @@ def test_terminating_live_finishes_its_recording(tmp_path):
     (tmp_path / "rig.yaml").write_text("preset: simulated\ncamera: {width: 64, height: 64, exposure_ms: 5}")
     command = [sys.executable, "-c", "from ddcassi.tools.cli import main; main()"]
     command += ["live", "--rig", "rig.yaml", "-o", "shots", "--no-browser"]
-    with subprocess.Popen(
-        command, cwd=tmp_path, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE
-    ) as run:
+    with subprocess.Popen(command, cwd=tmp_path, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
         try:
             address = run.stdout.readline().strip()
             fetch(address, "record", "POST")

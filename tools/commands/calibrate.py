@@ -19,33 +19,19 @@ def calibrate(
         Path | None,
         Argument(metavar="[DIR|FRAME]", help="A sweep's folder; with --update, a narrow-band frame."),
     ] = None,
-    mask: Annotated[
-        Path | None, Option(metavar="FILE", help="Import a measured mask or stack instead.")
-    ] = None,
+    mask: Annotated[Path | None, Option(metavar="FILE", help="Import a measured mask or stack instead.")] = None,
     update: Annotated[Path | None, Option(metavar="FILE", help="Amend this calibration instead.")] = None,
-    rig: Annotated[
-        str | None, Option(metavar="RIG", help="Take the geometry and passband from this rig.")
-    ] = None,
-    geometry: Annotated[
-        str | None, Option(metavar="dd|sd|ss", help="Default: the rig's, or else dd.")
-    ] = None,
-    step: Annotated[
-        float | None, Option(metavar="PX", help="With --mask: its shift from band to band.")
-    ] = None,
+    rig: Annotated[str | None, Option(metavar="RIG", help="Take the geometry and passband from this rig.")] = None,
+    geometry: Annotated[str | None, Option(metavar="dd|sd|ss", help="Default: the rig's, or else dd.")] = None,
+    step: Annotated[float | None, Option(metavar="PX", help="With --mask: its shift from band to band.")] = None,
     wavelengths: Wavelengths = None,
     wavelength: Annotated[float | None, Option(metavar="NM", help="The light of FRAME or of --line.")] = None,
-    line: Annotated[
-        Path | None, Option(metavar="FILE", help="A laser's frame, to correct the source's scale.")
-    ] = None,
+    line: Annotated[Path | None, Option(metavar="FILE", help="A laser's frame, to correct the source's scale.")] = None,
     target: Annotated[
         Path | None, Option(metavar="DIR", help="A sweep of a texture, to check the second prism.")
     ] = None,
-    white: Annotated[
-        Path | None, Option(metavar="FILE", help="A white frame, to check for infrared.")
-    ] = None,
-    report: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write a page of plots and a verdict.")
-    ] = None,
+    white: Annotated[Path | None, Option(metavar="FILE", help="A white frame, to check for infrared.")] = None,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Also write a page of plots and a verdict.")] = None,
     key: Key = None,
     force: Force = False,
 ) -> None:
@@ -66,15 +52,11 @@ def calibrate(
         raise BadParameter("it needs a name of its own.", param_hint="--report")
     for path in filter(None, (output, report)):
         # Updating in place is safe: the old file stays until the new one is whole.
-        check_output(
-            path, force, filter(None, (source, mask, line, white, None if path == output else update))
-        )
+        check_output(path, force, filter(None, (source, mask, line, white, None if path == output else update)))
 
     with progress() as show:
         result = (
-            api.Calibration.load(update)
-            if update
-            else _new(source, mask, key, rig, geometry, step, wavelengths, show)
+            api.Calibration.load(update) if update else _new(source, mask, key, rig, geometry, step, wavelengths, show)
         )
         if frame and wavelength is not None:
             result = api.update_drift(result, _averaged(frame), wavelength)
@@ -111,9 +93,7 @@ def _new(
         optics = Rig.load(rig).optics
         geometry, passband_nm = geometry or optics.geometry, optics.passband_nm
     if folder:
-        return api.calibrate(
-            folder, geometry=geometry, wavelengths_nm=bands, passband_nm=passband_nm, progress=show
-        )
+        return api.calibrate(folder, geometry=geometry, wavelengths_nm=bands, passband_nm=passband_nm, progress=show)
     if bands is None or mask is None:
         raise BadParameter("a mask does not say its bands, so give them.", param_hint="--wavelengths")
     return api.Calibration.from_mask(read_array(mask, key, len(bands)), bands, geometry or "dd", step)

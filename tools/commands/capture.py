@@ -17,9 +17,7 @@ def capture(
     average: Annotated[int, Option(min=1, metavar="N", help="Make each frame the mean of N exposures.")] = 1,
     dark: Annotated[bool, Option("--dark", help="Expose as usual, then block the light and record.")] = False,
     white: Annotated[bool, Option("--white", help="Record a flat white field.")] = False,
-    wavelength: Annotated[
-        float | None, Option(metavar="NM", help="Tune the rig's source to this line first.")
-    ] = None,
+    wavelength: Annotated[float | None, Option(metavar="NM", help="Tune the rig's source to this line first.")] = None,
     scene: Scene = None,
     cti: Cti = None,
     serial: Serial = None,
@@ -36,9 +34,7 @@ def capture(
     check_output(output, force, [scene] if scene else [])
     notes = {"target": "dark" if dark else "white" if white else None, "wavelength_nm": wavelength}
     with ExitStack() as devices:
-        camera = devices.enter_context(
-            open_rig_camera(rig, cti, scene, exposure, gain_db=gain, serial=serial)
-        )
+        camera = devices.enter_context(open_rig_camera(rig, cti, scene, exposure, gain_db=gain, serial=serial))
         if isinstance(camera, SimulatedCamera):
             camera.source.target = "white" if white else "scene" if scene else None
         if dark or wavelength is not None:
@@ -51,9 +47,7 @@ def capture(
             source.dark()
         with progress() as show:
             notes = {key: value for key, value in notes.items() if value is not None}
-            done = record(
-                camera, output, frames or None, average=average, notes=notes, force=force, progress=show
-            )
+            done = record(camera, output, frames or None, average=average, notes=notes, force=force, progress=show)
     region, exposure_ms = camera.settings.region, camera.settings.exposure_ms
     if done.frames:
         print(

@@ -13,9 +13,7 @@ _FILES = ("sweep", "calibration.h5", "frame.tif", "cube.tif", "cube.png", "figur
 
 
 def demo(
-    output: Annotated[
-        Path, Option("-o", "--output", metavar="DIR", help="Where to leave the results.")
-    ] = Path("demo"),
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="Where to leave the results.")] = Path("demo"),
     force: Force = False,
 ) -> None:
     """Sweep, calibrate, capture and reconstruct on the simulated bench."""
@@ -28,9 +26,7 @@ def demo(
     from ...rigs import Rig
     from ..demo_figure import draw_demo
 
-    sweep, calibration_file, frame_file, cube_file, picture, figure = paths = [
-        output / name for name in _FILES
-    ]
+    sweep, calibration_file, frame_file, cube_file, picture, figure = paths = [output / name for name in _FILES]
     for path in paths[1:]:
         check_output(path, force)
     bench = SimulatedBench(Rig.load("simulated"))

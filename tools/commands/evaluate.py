@@ -14,9 +14,7 @@ def evaluate(
     cube: Annotated[Path, Argument(help="The reconstruction.")],
     truth: Annotated[Path, Argument(help="The true cube.")],
     peak: Annotated[float, Option(help="The value that PSNR and SSIM take as full scale.")] = 1.0,
-    fit_gain: Annotated[
-        bool, Option("--fit-gain", help="First scale the cube by the one best factor.")
-    ] = False,
+    fit_gain: Annotated[bool, Option("--fit-gain", help="First scale the cube by the one best factor.")] = False,
     as_json: Json = False,
 ) -> None:
     """Score a cube against the truth: PSNR and SSIM as means over bands, and SAM."""

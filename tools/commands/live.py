@@ -16,9 +16,7 @@ def live(
     calibration: Annotated[
         Path | None, Option("-c", "--calibration", help="Adds a colour preview, spectra and the drift.")
     ] = None,
-    output: Annotated[
-        Path, Option("-o", "--output", metavar="DIR", help="Where snaps and recordings go.")
-    ] = Path(),
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="Where snaps and recordings go.")] = Path(),
     exposure: Exposure = None,
     gain: Gain = None,
     scene: Scene = None,
@@ -39,9 +37,7 @@ def live(
     spec = Rig.load(rig).camera
     # Unpaced, a simulated camera would take a whole core.
     rate_hz = spec.frame_rate_hz or (_SIMULATED_RATE_HZ if spec.driver == "simulated" else None)
-    with open_rig_camera(
-        rig, cti, scene, exposure, gain_db=gain, serial=serial, frame_rate_hz=rate_hz
-    ) as camera:
+    with open_rig_camera(rig, cti, scene, exposure, gain_db=gain, serial=serial, frame_rate_hz=rate_hz) as camera:
         feed = Feed(camera, output)
         preview = None
         if calibration:

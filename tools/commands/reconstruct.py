@@ -14,19 +14,11 @@ def reconstruct(
     frames: Annotated[list[Path], Argument(help="Coded frames, recordings, folders or patterns.")],
     calibration: CalibrationFile,
     output: Annotated[Path, Option("-o", "--output", help="A cube's file for one frame, or a folder.")],
-    method: Annotated[
-        str | None, Option(metavar="NAME", help="unrolled (the default), gap-tv or preview.")
-    ] = None,
+    method: Annotated[str | None, Option(metavar="NAME", help="unrolled (the default), gap-tv or preview.")] = None,
     weights: Annotated[Path | None, Option(metavar="FILE", help="Weights from `ddcassi train`.")] = None,
-    white: Annotated[
-        Path | None, Option(metavar="FILE", help="Frames of a white surface, for reflectance.")
-    ] = None,
-    dark: Annotated[
-        Path | None, Option(metavar="FILE", help="Dark frames, instead of the calibration's.")
-    ] = None,
-    check: Annotated[
-        bool, Option(help="Check each frame against the calibration, and correct drift.")
-    ] = True,
+    white: Annotated[Path | None, Option(metavar="FILE", help="Frames of a white surface, for reflectance.")] = None,
+    dark: Annotated[Path | None, Option(metavar="FILE", help="Dark frames, instead of the calibration's.")] = None,
+    check: Annotated[bool, Option(help="Check each frame against the calibration, and correct drift.")] = True,
     suffix: Annotated[str, Option(help="The format of the cubes in a folder, such as .hdr.")] = ".tif",
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Compute on this dask.distributed cluster.")

@@ -15,12 +15,8 @@ def train(
     geometry: Annotated[str, Option(help="dd, which serves ss too, or sd.")] = "dd",
     minutes: Annotated[float, Option(help="How long the whole run lasts.")] = 60,
     start: Annotated[Path | None, Option(help="Weights to fine-tune, rather than starting afresh.")] = None,
-    spectra: Annotated[
-        Path | None, Option(help="A table of reflectances to repaint the scenes with.")
-    ] = None,
-    validate: Annotated[
-        list[str] | None, Option(metavar="SCENE", help="Hold this scene out; repeatable.")
-    ] = None,
+    spectra: Annotated[Path | None, Option(help="A table of reflectances to repaint the scenes with.")] = None,
+    validate: Annotated[list[str] | None, Option(metavar="SCENE", help="Hold this scene out; repeatable.")] = None,
     wavelengths: Wavelengths = None,
     seed: Annotated[int, Option(min=0)] = 0,
     force: Force = False,
@@ -43,6 +39,4 @@ def train(
             force=force,
             progress=show,
         )
-    print(
-        f"{output}: {record['steps']} steps, {record['validation_psnr_db']:.2f} dB on the validation scenes"
-    )
+    print(f"{output}: {record['steps']} steps, {record['validation_psnr_db']:.2f} dB on the validation scenes")

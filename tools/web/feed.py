@@ -116,9 +116,7 @@ class Feed:
         try:
             done = record(cast(Camera, _Watched(self.camera, self._recorded_frames)), path, frames)
             lost = done.dropped_frames + done.incomplete_frames
-            self._report(
-                f"Saved {path}: {done.frames} frames, {lost} lost" if done.frames else "No frames came."
-            )
+            self._report(f"Saved {path}: {done.frames} frames, {lost} lost" if done.frames else "No frames came.")
         except DdcassiError as error:
             self._report(f"The recording {path} ended early. {error}")
         finally:

@@ -98,9 +98,7 @@ class Live:
         height, width = (max(1, size // step) for size in pixels.shape)
 
         def shrunk(image: Any) -> Any:
-            return cv2.resize(
-                image[: height * step, : width * step], (width, height), interpolation=cv2.INTER_AREA
-            )
+            return cv2.resize(image[: height * step, : width * step], (width, height), interpolation=cv2.INTER_AREA)
 
         grey = encode_srgb(shrunk(pixels).astype(np.float32), None if stretch else shot.saturation)
         picture: Any = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)

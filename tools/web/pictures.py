@@ -48,9 +48,7 @@ class CubePictures:
         """Every `step`th pixel of a box, in colour (H, W, 3) or of one band (H, W)."""
         data = self.cube.data[:, *window(box, self.cube.shape, step)]
         if band is not None:
-            return encode_srgb(
-                data[min(band, len(data) - 1)].astype(np.float32), self._band_white / brightness
-            )
+            return encode_srgb(data[min(band, len(data) - 1)].astype(np.float32), self._band_white / brightness)
         white = self._colour_white / brightness
         if data.strides[2] > data.strides[1]:  # MATLAB's columns are contiguous
             return self._colour(data.swapaxes(1, 2), white).swapaxes(0, 1)
@@ -74,6 +72,4 @@ class CubePictures:
         if not data.size:
             return None
         known = ((band, np.isfinite(band)) for band in data)
-        return [
-            float(band.mean(dtype=np.float64, where=good)) if good.any() else None for band, good in known
-        ]
+        return [float(band.mean(dtype=np.float64, where=good)) if good.any() else None for band, good in known]

@@ -78,6 +78,4 @@ class Preview:
         size_px, turn_deg = math.hypot(drift.down_px, drift.right_px), math.degrees(drift.turn_rad)
         if not size_px and not turn_deg:
             return "No drift seen across the dispersion"
-        return f"Drift: {size_px:.2f} px across the dispersion" + (
-            f", turned {turn_deg:+.3f}°" if turn_deg else ""
-        )
+        return f"Drift: {size_px:.2f} px across the dispersion" + (f", turned {turn_deg:+.3f}°" if turn_deg else "")

@@ -66,9 +66,7 @@ class PrismCheck:
                 if isinstance(camera, SimulatedCamera):
                     camera.source.broad()
                 camera.configure(exposure_ms=before_ms)
-                self._feed.newest(
-                    self._feed.number
-                )  # so that no frame of this run is taken for the usual light
+                self._feed.newest(self._feed.number)  # so that no frame of this run is taken for the usual light
         except DdcassiError as error:
             self._result = {"error": str(error)}
 

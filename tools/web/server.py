@@ -122,9 +122,7 @@ def serving(page: Page, port: int = 0) -> Iterator[str]:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
-        raise InputError(
-            f"Cannot use port {port} ({os.strerror(error.errno or 0)}); choose another."
-        ) from error
+        raise InputError(f"Cannot use port {port} ({os.strerror(error.errno or 0)}); choose another.") from error
     secret = secrets.token_urlsafe(18)
     stop: Future[None] = Future()
 
@@ -152,9 +150,7 @@ def show(page: Page, port: int, browser: bool) -> None:
         print(address, flush=True)
         say("Open that address in a browser. Ctrl-C stops.")
         # With no screen, Python would start a text browser in this terminal.
-        if browser and (
-            sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"}
-        ):
+        if browser and (sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"}):
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         while True:
             time.sleep(1)

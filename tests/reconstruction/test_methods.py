@@ -1,0 +1,144 @@
+import logging
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from ddcassi.acquisition import chart
+from ddcassi.calibration import Calibration
+from ddcassi.core import CalibrationError, Cube, InputError
+from ddcassi.reconstruction import METHODS, reconstruct, simulate
+from ddcassi.reconstruction.methods import unrolled
+from ddcassi.reconstruction.metrics import psnr
+from ddcassi.reconstruction.unrolled.weights import shipped_weights
+
+BANDS = np.arange(400.0, 701, 10)
+
+
+def scene(height=96, width=120, bands=BANDS):
+    """A corner of the chart, a little out of focus."""
+    data = chart(320, 320).resampled(np.asarray(bands, float)).data[:, 40 : 40 + height, 30 : 30 + width]
+    return Cube(np.stack([cv2.GaussianBlur(band, (0, 0), 1) for band in data]), bands)
+
+
+def coded(cube, geometry="dd", step=1):
+    bands, height, width = cube.shape
+    span = int(np.ceil(abs(step) * (bands - 1)))
+    mask = np.random.default_rng(1).random((height, width + span * (geometry != "sd"))) < 0.5
+    if geometry == "ss":
+        mask = np.stack([mask[:, np.rint(0.9 * np.arange(width) + 0.1 * k).astype(int)] for k in range(bands)])
+    calibration = Calibration.from_mask(mask, cube.wavelengths_nm, geometry, step)
+    return simulate(cube, calibration).pixels, calibration
+
+
+def grey(cube):
+    """The best that can be done with the true picture but no spectra."""
+    return psnr(np.broadcast_to(cube.data.mean(0), cube.shape), cube.data)
+
+
+@pytest.mark.parametrize(
+    ("geometry", "step"), [("dd", 1), ("dd", -2), ("dd", 0.6), ("ss", None), ("sd", 2), ("sd", -1), ("sd", 1.3)]
+)
+def test_both_methods_recover_the_spectra(geometry, step):
+    truth = scene()
+    frame, calibration = coded(truth, geometry, step or 1)
+    for method in ("unrolled", "gap-tv"):
+        assert psnr(reconstruct(frame, calibration, method).data, truth.data) > grey(truth) + (
+            10 if geometry == "sd" else 14
+        )
+
+
+@pytest.mark.parametrize("geometry", ["dd", "sd"])
+@pytest.mark.parametrize(
+    "bands",
+    [np.arange(420, 721, 10), np.linspace(455, 648, 24), np.arange(400, 701, 25), np.arange(400, 701, 5)],
+    ids=len,
+)
+def test_unrolled_takes_other_bands(geometry, bands):
+    truth = scene(bands=bands)
+    cube = reconstruct(*coded(truth, geometry))
+    assert cube.metadata["method"] == "unrolled"
+    assert psnr(cube.data, truth.data) > grey(truth) + 7
+
+
+def test_bands_far_outside_fall_back_and_say_so(caplog):
+    frame, calibration = coded(replace(scene(32, 32), wavelengths_nm=BANDS + 300))
+    with caplog.at_level(logging.WARNING, "ddcassi"):
+        assert reconstruct(frame, calibration).metadata["method"] == "gap-tv"
+    assert "gap-tv" in caplog.text
+    with pytest.raises(InputError, match="700 to 1000 nm"):
+        reconstruct(frame, calibration, "unrolled")
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("geometry", ["dd", "sd"])
+def test_units_do_not_matter(method, geometry):
+    frame, calibration = coded(scene(40, 48), geometry)
+    cube = reconstruct(frame, calibration, method).data
+    other_mask = replace(calibration, optics=replace(calibration.optics, images=calibration.optics.images * 255))
+    for factor in (1e-9, 6e4):
+        assert psnr(reconstruct(frame * factor, calibration, method).data / factor, cube) > 70
+    assert psnr(reconstruct(frame, other_mask, method).data * 255, cube) > 70
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("geometry", ["dd", "sd"])
+@pytest.mark.parametrize("shape", [(1, 1), (5, 3), (37, 51)])
+def test_any_size_gives_a_finite_cube_that_is_not_negative(method, geometry, shape):
+    frame, calibration = coded(scene(*shape) if shape != (1, 1) else scene(1, 9), geometry)
+    cube = reconstruct(frame, calibration, method).data
+    assert method == "preview" or cube.shape == (31, *calibration.cube_shape)
+    assert cube.dtype == np.float32
+    assert 0 <= cube.min() < cube.max() < 5
+    assert not reconstruct(0 * frame, calibration, method).data.any()
+
+
+@pytest.mark.parametrize("geometry", ["dd", "sd"])
+def test_missing_pixels_are_left_out(geometry):
+    truth = scene()
+    frame, calibration = coded(truth, geometry)
+    holed = np.where(np.random.default_rng(2).random(frame.shape) < 0.03, np.nan, frame)
+    whole, filled = (psnr(reconstruct(f, calibration).data, truth.data) for f in (frame, holed))
+    assert filled > whole - 1.5
+    with pytest.raises(CalibrationError, match="Every pixel"):
+        reconstruct(frame * np.nan, calibration)
+
+
+@pytest.mark.parametrize(("geometry", "agreement_db"), [("dd", 55), ("sd", 45)])
+def test_tiles_leave_no_seam(monkeypatch, geometry, agreement_db):
+    frame, calibration = coded(scene(250, 283), geometry)
+    whole = reconstruct(frame, calibration).data
+    monkeypatch.setattr(unrolled.UnrolledMethod, "side_px", 150)
+    assert agreement_db < psnr(reconstruct(frame, calibration).data, whole) < 200
+
+
+def test_bfloat16_costs_little(monkeypatch):
+    truth = scene(48, 48)
+    frame, calibration = coded(truth)
+    scores = []
+    for native in (False, True):
+        monkeypatch.setattr(unrolled, "native_bfloat16", lambda native=native: native)
+        scores.append(psnr(reconstruct(frame, calibration).data, truth.data))
+    assert 0 < abs(scores[0] - scores[1]) < 0.2
+
+
+def test_preview_finds_the_colours():
+    truth = scene(126, 162)
+    cube = reconstruct(*coded(truth), "preview")
+    block = cube.metadata["binning"]
+    binned = Cube(truth.data.reshape(31, 126 // block, block, 162 // block, block).mean((2, 4)))
+    assert psnr(cube.data, binned.data) > grey(binned) + 3
+
+
+def test_wrong_methods_and_weights_are_named(tmp_path):
+    frame, calibration = coded(scene(16, 16))
+    (tmp_path / "junk").write_bytes(b"\x80\x04not a model")
+    for options, message in [
+        ({"method": "magic"}, "choose from unrolled"),
+        ({"method": "gap-tv", "weights": shipped_weights("dd")}, "no weights"),
+        ({"weights": shipped_weights("sd")}, "is for sd"),
+        ({"weights": tmp_path / "junk"}, "damaged"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            reconstruct(frame, calibration, **options)

@@ -1,0 +1,34 @@
+"""The headline figures, on other people's data where it is present."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ddcassi.calibration import Calibration
+from ddcassi.core import Cube
+from ddcassi.core.formats import read_array, read_frames
+from ddcassi.reconstruction import Reconstructor, simulate
+from ddcassi.reconstruction.metrics import psnr
+
+REAL = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/real_captures.py"))
+
+
+def test_unrolled_reaches_37_db_on_the_cave_test_scenes(data):
+    unpack, bands = runpy.run_path(str(data / "unpack_cave.py"))["unpack"], np.arange(400, 701, 10)
+    calibration = Calibration.from_mask(np.random.default_rng(7).random((512, 542)) < 0.5, bands, "dd", 1)
+    reconstructor = Reconstructor(calibration)
+    scenes = [Cube(unpack(path) / np.float32(65535), bands) for path in (data / "cave/test").glob("*.xz")]
+    assert len(scenes) == 6
+    assert np.mean([psnr(reconstructor(simulate(s, calibration)).data, s.data) for s in scenes]) >= 37
+
+
+@pytest.mark.parametrize("number", range(1, 6))
+def test_real_captures_are_explained_aligned_and_sharp(data, number):
+    calibration = Calibration.from_mask(read_array(data / "real_cassi/mask.mat"), REAL["BANDS_NM"], "sd", 2)
+    frame = read_frames(data / f"real_cassi/scene{number}.mat")[0]
+    residual, lag_px, sharpness = REAL["checks"](Reconstructor(calibration)(frame), frame.pixels, calibration)
+    assert residual <= 0.15
+    assert abs(lag_px) <= 1
+    assert sharpness >= 0.8
