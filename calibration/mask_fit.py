@@ -146,10 +146,7 @@ def _sampling(model: MaskModel, shifts_px: Floats, window: Region) -> tuple[Regi
     left, top, width, height = cv2.boundingRect(extremes)
     part = Region(left, top, width, height).grown(3 * FINE, 3 * FINE).within(Region.of(model.mask.shape))
     count = window.height * window.width
-    indices, shares = (
-        np.empty((len(shifts_px), count, 4), np.int32),
-        np.empty((len(shifts_px), count, 4), np.float32),
-    )
+    indices, shares = (np.empty((len(shifts_px), count, 4), np.int32), np.empty((len(shifts_px), count, 4), np.float32))
     for index, share, shift in zip(indices, shares, shifts_px, strict=True):
         x, y = cv2.split(places.at(shift))
         x, y = (x - part.left).clip(0, part.width - 1.001), (y - part.top).clip(0, part.height - 1.001)

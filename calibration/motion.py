@@ -22,10 +22,7 @@ def fit_motion(matches: list[Matches], wavelengths_nm: Floats, shape: Shape) -> 
     medians = np.array([np.median(m.shifts, 0) for m in matches])
     axis = fit_axis(medians, wavelengths_nm)
     frame = np.repeat(np.arange(len(matches)), [len(m.points) for m in matches])
-    shifts, weights = (
-        np.concatenate([m.shifts for m in matches]),
-        np.concatenate([m.weights for m in matches]),
-    )
+    shifts, weights = (np.concatenate([m.shifts for m in matches]), np.concatenate([m.weights for m in matches]))
     terms = monomials(np.concatenate([m.points for m in matches]), shape)
     span = np.abs(medians @ axis).max()
 
@@ -50,8 +47,7 @@ def fit_motion(matches: list[Matches], wavelengths_nm: Floats, shape: Shape) -> 
 
     fewest = np.median([len(m.points) for m in matches])
     return min(
-        (fit(degree) for degree, needed in ((0, 0), (2, 9), (DEGREE, 49)) if fewest >= needed),
-        key=lambda f: f[0],
+        (fit(degree) for degree, needed in ((0, 0), (2, 9), (DEGREE, 49)) if fewest >= needed), key=lambda f: f[0]
     )[1]
 
 

@@ -51,10 +51,7 @@ def bright_patches(signal: Signal) -> list[Patch]:
         row, column = np.unravel_index(levels[cell.slices].argmax(), (cell.height, cell.width))
         if levels[cell.slices].max() > 0.35 * levels.max():
             window = Region(
-                usable.left + (cell.left + int(column)) * side,
-                usable.top + (cell.top + int(row)) * side,
-                side,
-                side,
+                usable.left + (cell.left + int(column)) * side, usable.top + (cell.top + int(row)) * side, side, side
             )
             patches.append(_patch(signal, window))
     return patches
@@ -116,11 +113,7 @@ def _regress(design: Image, values: Image) -> tuple[float, Floats, Floats]:
     inverse = np.linalg.inv(normal + np.diag(1e-4 * normal.diagonal() + 1e-12))
     factors, energy = inverse @ moments, float(values @ values) + 1e-12
     explained = min(float(factors @ moments) / energy, 1 - 1e-6)
-    return (
-        explained,
-        factors,
-        inverse.diagonal() * energy * (1 - explained) * 6 / len(values),
-    )  # neighbours correlate
+    return (explained, factors, inverse.diagonal() * energy * (1 - explained) * 6 / len(values))  # neighbours correlate
 
 
 def _smooth(image: Image) -> Image:

@@ -24,10 +24,7 @@ def resolution_nm(calibration: Calibration, model: MaskModel) -> Floats:
     window = Region.of(calibration.frame_shape).middle(128)
     steps_px = np.append(0, np.geomspace(0.2, 40, 40))
     pictures = model.pictures(
-        np.outer(steps_px, model.axis),
-        [np.ones((1, 1), np.float32)] * len(steps_px),
-        window,
-        calibration.drift,
+        np.outer(steps_px, model.axis), [np.ones((1, 1), np.float32)] * len(steps_px), window, calibration.drift
     )
     correlations = np.minimum.accumulate(np.atleast_2d(np.corrcoef(pictures.reshape(len(steps_px), -1)))[0])
     return 2 * np.interp(-0.5, -correlations, steps_px) / model.dispersion.slope(calibration.wavelengths_nm)

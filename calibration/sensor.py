@@ -17,6 +17,9 @@ class Signal:
     valid: NDArray[np.bool_]
     noise: Image | None = None  # standard deviation, where the sensor is known
 
+    def divided(self, divisor: Image | np.float32) -> "Signal":
+        return Signal(self.values / divisor, self.valid, None if self.noise is None else self.noise / divisor)
+
 
 @dataclass(frozen=True)
 class Sensor:

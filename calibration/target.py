@@ -36,20 +36,14 @@ def measure_target(calibration: Calibration, folder: StrPath, progress: Progress
             "use a black and white print that fills the field, at both ends of the range."
         )
     design = np.concatenate([np.full(len(m.shifts), px) for px, m in moves])[:, None]
-    seen, weights = (
-        np.concatenate([m.shifts for _, m in moves]),
-        np.concatenate([m.weights for _, m in moves]),
-    )
+    seen, weights = (np.concatenate([m.shifts for _, m in moves]), np.concatenate([m.weights for _, m in moves]))
     trust = weights
     for _ in range(8):  # coloured edges move by themselves, and lose their weight here
         rate = (trust * design[:, 0]) @ seen / (trust @ design[:, 0] ** 2)
         squares = np.square(seen - design * rate).sum(1)
         trust = weights / (1 + squares / (np.median(squares) + 1e-6))
     left = rate * calibration.shift_px[-1]
-    findings = {
-        "residual_along_px": float(left @ model.axis),
-        "residual_across_px": float(left @ across(model.axis)),
-    }
+    findings = {"residual_along_px": float(left @ model.axis), "residual_across_px": float(left @ across(model.axis))}
     rate *= np.linalg.norm(left) > _NEGLIGIBLE_PX
     return replace(calibration, scene_shift=rate, findings=calibration.findings | findings)
 

@@ -28,12 +28,7 @@ def mean_capture(captures: Iterable[Capture]) -> Capture:
     # A bit depth is what marks floats as raw counts, which still hold the dark level.
     bit_depth = first.bit_depth or (None if peak.dtype.kind == "f" else 8 * peak.itemsize)
     return replace(
-        first,
-        pixels=total,
-        averaged=count * first.averaged,
-        saturation=level,
-        bit_depth=bit_depth,
-        metadata=metadata,
+        first, pixels=total, averaged=count * first.averaged, saturation=level, bit_depth=bit_depth, metadata=metadata
     )
 
 
@@ -55,8 +50,5 @@ def clip_level(capture: Capture) -> float | None:
     top, step = int(capture.pixels.max()), count_step(capture)
     if top >= 255 and (1 << top.bit_length()) - top <= step:
         return top
-    at_top, near_top = (
-        np.count_nonzero(capture.pixels == top),
-        np.count_nonzero(capture.pixels >= top - 8 * step),
-    )
+    at_top, near_top = (np.count_nonzero(capture.pixels == top), np.count_nonzero(capture.pixels >= top - 8 * step))
     return top if top >= 200 and at_top >= 10 and 0.7 * near_top < at_top < capture.pixels.size else None

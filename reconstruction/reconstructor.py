@@ -45,31 +45,12 @@ class Reconstructor:
         left_out = 1 - np.count_nonzero(signal.valid) / signal.valid.size
         if left_out > _NOTABLY_SATURATED:
             log.warning(
-                "%.1f%% of %s is saturated or missing, and is filled in from around it.",
-                100 * left_out,
-                _name(capture),
+                "%.1f%% of %s is saturated or missing, and is filled in from around it.", 100 * left_out, _name(capture)
             )
-        units, divisor = (
-            calibration.units,
-            np.float32(1 if calibration.sensor is None else sensitivity(capture)),
-        )
         if self._white is not None:
-            reference, white = self._white
-            if reference.shape != capture.shape or (reference.region or capture.region) != (
-                capture.region or reference.region
-            ):
-                raise InputError(f"The white frame and {_name(capture)} cover different regions; take them alike.")
-            calibration = replace(calibration, band_gains=white.band_gains)
-            units, divisor = (
-                "reflectance",
-                white.field * np.float32(_relative_sensitivity(capture, reference)),
-            )
-        if np.any(divisor != 1):
-            signal = Signal(
-                signal.values / divisor,
-                signal.valid,
-                None if signal.noise is None else signal.noise / divisor,
-            )
+            signal, calibration = _as_reflectance(capture, signal, calibration, *self._white)
+        elif calibration.sensor is not None:
+            signal = signal.divided(np.float32(sensitivity(capture)))
         data = self._solve(signal, calibration, progress)
         if self._check:
             check_geometry(capture, calibration, data if self.method == "unrolled" else None)
@@ -87,7 +68,7 @@ class Reconstructor:
             },
             "left_out_fraction": left_out,
         }
-        return Cube(data, calibration.wavelengths_nm, units, {k: v for k, v in metadata.items() if v is not None})
+        return Cube(data, calibration.wavelengths_nm, calibration.units, {k: v for k, v in metadata.items() if v is not None})
 
     def _prepared(self, capture: Capture) -> tuple[Signal, Calibration]:
         calibration = covering(capture, self.calibration)
@@ -114,12 +95,18 @@ def reconstruct(
     return Reconstructor(calibration, method, weights=weights, white=white, dark=dark, check=check)(capture, progress)
 
 
-def _relative_sensitivity(capture: Capture, reference: Capture) -> float:
+def _as_reflectance(
+    capture: Capture, signal: Signal, calibration: Calibration, reference: Capture, white: "calibrations.White"
+) -> tuple[Signal, Calibration]:
     """A setting that only one of the two frames records is taken to be shared."""
-    shared = {
+    if reference.shape != capture.shape or len({reference.region, capture.region} - {None}) > 1:
+        raise InputError(f"The white frame and {_name(capture)} cover different regions; take them alike.")
+    unknown: dict[str, Any] = {
         name: None for name in ("exposure_ms", "gain_db") if None in (getattr(capture, name), getattr(reference, name))
     }
-    return sensitivity(replace(capture, **shared)) / sensitivity(replace(reference, **shared))  # type: ignore[arg-type]
+    ratio = sensitivity(replace(capture, **unknown)) / sensitivity(replace(reference, **unknown))
+    lit = replace(calibration, band_gains=white.band_gains, units="reflectance")
+    return signal.divided(white.field * np.float32(ratio)), lit
 
 
 def _name(capture: Capture) -> str:

@@ -33,10 +33,7 @@ class Preview:
         # A drift of under a quarter of a pixel is not worth preparing again for.
         drift = calibration.drift
         corner = drift.turn_rad * max(calibration.frame_shape) / 2
-        key = (
-            calibration.window,
-            str(np.rint(2 * np.array([drift.down_px, drift.right_px, corner])).astype(int)),
-        )
+        key = (calibration.window, str(np.rint(2 * np.array([drift.down_px, drift.right_px, corner])).astype(int)))
         if self._prepared is None or self._prepared[0] != key:
             self._prepared = (key, *_prepare(calibration, basis, block))
         _, codes, inverse, normal = self._prepared

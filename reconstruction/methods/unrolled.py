@@ -28,7 +28,7 @@ class UncoveredBandsError(InputError):
 
 
 class UnrolledMethod:
-    side_px, margin_px = 512, 32
+    side_px, margin_px = 384, 16
 
     def __init__(self, calibration: Calibration, weights: StrPath | None = None) -> None:
         geometry = "sd" if calibration.geometry == "sd" else "dd"
@@ -69,20 +69,13 @@ class UnrolledMethod:
         cube = self.model(OffsetProblem(frame, noise, centred, self.basis, tile.sample, border), self.bfloat16)
         rows, columns = operator.cube_shape
         return F.pad(
-            cube[..., :height, :width],
-            (-right, columns - width + right, -down, rows - height + down),
-            "replicate",
+            cube[..., :height, :width], (-right, columns - width + right, -down, rows - height + down), "replicate"
         )
 
     def _sheared(self, tile: Tile) -> Tensor:
         """The network was trained on a shear to the right, so the tile is turned to that."""
         assert isinstance(tile.operator, ShearedCode)
-        frame, noise, codes, offsets = (
-            tile.frame,
-            tile.noise,
-            tile.operator.codes,
-            tile.operator.offsets_px.copy(),
-        )
+        frame, noise, codes, offsets = (tile.frame, tile.noise, tile.operator.codes, tile.operator.offsets_px.copy())
         rows, columns = tile.operator.cube_shape
         if transposed := np.ptp(offsets[:, 0]) > np.ptp(offsets[:, 1]):
             frame, noise, codes, offsets, rows, columns = (

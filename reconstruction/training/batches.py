@@ -13,15 +13,7 @@ from ...core import Region
 from ..operators import PixelCode, ShearedCode
 from ..unrolled.basis import resampling
 from ..unrolled.network import STRIDE
-from .instruments import (
-    Array,
-    Floats,
-    ideal_codes,
-    physical_codes,
-    prism_curve,
-    random_bands,
-    random_response,
-)
+from .instruments import Array, Floats, ideal_codes, physical_codes, prism_curve, random_bands, random_response
 from .scenes import Scenes
 
 

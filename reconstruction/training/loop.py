@@ -89,12 +89,7 @@ def train(
         progress("Training, in seconds", int(record["seconds"]), int(60 * minutes))
         if record["seconds"] - saved_s > _SAVE_EVERY_S:
             save_model(model, checkpoint, record, {name: muon.state[w]["average"] for name, w in matrices.items()})
-            log.info(
-                "Step %d: RMSE %.4f, validation %.2f dB.",
-                record["steps"],
-                np.mean(losses),
-                _score(model, checks),
-            )
+            log.info("Step %d: RMSE %.4f, validation %.2f dB.", record["steps"], np.mean(losses), _score(model, checks))
             saved_s, losses = record["seconds"], []
     record["validation_psnr_db"] = _score(model, checks)
     save_model(model, output, record)

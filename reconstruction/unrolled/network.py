@@ -62,13 +62,7 @@ class Unrolled(nn.Module):
         for index, (stage, (near, far)) in enumerate(zip(self.stages, self.log_steps.exp(), strict=True)):
             fine = index >= self.architecture.coarse_stages
             feedback = problem.feedback(estimate, fine)
-            features = [
-                estimate.colour,
-                2 * feedback.pull,
-                2 * estimate.texture,
-                feedback.residual,
-                problem.noise,
-            ]
+            features = [estimate.colour, 2 * feedback.pull, 2 * estimate.texture, feedback.residual, problem.noise]
             features += [blocks.flatten(1, 2) for blocks in (feedback.fine_pull, estimate.detail) if blocks is not None]
             with torch.autocast(self.basis.device.type, torch.bfloat16, enabled=bfloat16):
                 change, memory = stage(torch.cat(features, 1), memory)

@@ -16,8 +16,7 @@ if TYPE_CHECKING:
 def calibrate(
     output: Output,
     source: Annotated[
-        Path | None,
-        Argument(metavar="[DIR|FRAME]", help="A sweep's folder; with --update, a narrow-band frame."),
+        Path | None, Argument(metavar="[DIR|FRAME]", help="A sweep's folder; with --update, a narrow-band frame.")
     ] = None,
     mask: Annotated[Path | None, Option(metavar="FILE", help="Import a measured mask or stack instead.")] = None,
     update: Annotated[Path | None, Option(metavar="FILE", help="Amend this calibration instead.")] = None,
