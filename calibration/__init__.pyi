@@ -13,6 +13,5 @@ from .staleness import measure_drift as measure_drift
 from .target import measure_target as measure_target
 from .update import correct_wavelengths as correct_wavelengths
 from .update import update_drift as update_drift
-from .white import White as White
 from .white import fit_white as fit_white
 from .white import measure_leak as measure_leak

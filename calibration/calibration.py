@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..core import InputError, Region, StrPath
 from .mask_model import MaskModel
-from .measured_mask import MeasuredMask
+from .measured_mask import MeasuredMask, stack_dispersion
 from .placement import Drift, Floats, Image, Shape
 from .sensor import Sensor
 
@@ -53,7 +53,7 @@ class Calibration:
     @property
     def bounded(self) -> bool:
         """Whether the frame sees nothing beyond the cube."""
-        return self.geometry == "sd" and isinstance(self.optics, MeasuredMask)
+        return self.geometry == "sd" and isinstance(self.optics, MeasuredMask) and self.view is None
 
     @property
     def shift_px(self) -> Floats:
@@ -106,12 +106,13 @@ class Calibration:
         span, width = ceil(offsets.max()), images.shape[2]
         if span > max(width, 2000) or (span >= width and (len(images) == 1) != (geometry == "sd")):
             raise InputError(f"A mask {width} px wide is too narrow for {len(bands)} bands {abs(step):g} px apart.")
+        dispersion = np.abs(offsets - offsets[0]), np.array([0.0, np.sign(step)])
         if len(images) > 1:
-            optics = MeasuredMask(images, 0 * offsets, step, width)
+            optics = MeasuredMask(images, 0 * offsets, *(dispersion if step else stack_dispersion(images)), width)
         elif geometry == "sd":
-            optics = MeasuredMask(images, -offsets, step, width + span)
+            optics = MeasuredMask(images, -offsets, *dispersion, width + span)
         else:
-            optics = MeasuredMask(images, offsets.max() - offsets, step, width - span)
+            optics = MeasuredMask(images, offsets.max() - offsets, *dispersion, width - span)
         return Calibration(geometry, bands, optics)
 
     @staticmethod

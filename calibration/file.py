@@ -62,7 +62,7 @@ def _opened(path: StrPath) -> Iterator[h5py.File]:
             if file.attrs["version"] > VERSION:
                 raise InputError(f"{path} is a calibration of format version {file.attrs['version']}; upgrade ddcassi.")
             yield file
-    except (OSError, KeyError, TypeError) as error:
+    except (OSError, KeyError, TypeError, RecursionError, json.JSONDecodeError) as error:
         raise InputError(f"{path} is damaged or not a calibration ({error}); calibrate again.") from error
 
 

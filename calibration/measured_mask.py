@@ -1,6 +1,7 @@
 """Optics given as a measured mask, or as a stack with one image a band."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -15,19 +16,16 @@ class MeasuredMask:
 
     images: Image  # (C, H, w), or (1, H, w) for one mask that every band sees
     starts_px: Floats
-    step_px: float  # how far the picture moves right from band to band; zero if unknown
+    shifts_px: Floats  # φ at each band; all zero if the images are not one picture moving
+    axis: Floats
     width: int  # of the frame
 
     @property
     def shape(self) -> Shape:
         return self.images.shape[1], self.width
 
-    @property
-    def axis(self) -> Floats:
-        return np.array([0.0, -1.0 if self.step_px < 0 else 1.0])
-
     def shift_px(self, wavelengths_nm: Floats) -> Floats:
-        return abs(self.step_px) * np.arange(len(wavelengths_nm))
+        return self.shifts_px
 
     def codes(self, wavelengths_nm: Floats, window: Region, drift: Drift) -> Image:
         codes = np.zeros((len(wavelengths_nm), window.height, window.width), np.float32)
@@ -46,3 +44,17 @@ class MeasuredMask:
         for code, image, start in zip(codes, images, self.starts_px, strict=True):
             cv2.remap(image, columns + np.float32(start), rows, interpolation, code, cv2.BORDER_CONSTANT)
         return codes
+
+
+def stack_dispersion(images: Image) -> tuple[Floats, Floats]:
+    """φ at each image of a stack and its axis, from how the picture moves between neighbours."""
+    from .registration import displacement
+
+    middle = images[:, *Region.of(images.shape).middle(192).slices]
+    steps = [displacement(after, before) for before, after in pairwise(middle)]
+    moves = [np.average(step.shifts, 0, step.weights) for step in steps if step is not None]
+    whole = np.sum(moves, 0)
+    if len(moves) < len(steps) or np.linalg.norm(whole) < 0.5:
+        return np.zeros(len(images)), np.array([0.0, 1.0])
+    axis = whole / np.linalg.norm(whole)
+    return np.append(0, np.cumsum(moves @ axis)), axis

@@ -61,10 +61,7 @@ def fit_patch(patch: Patch, calibration: Calibration, search: bool = True) -> Fi
     """With `search`, whole-pixel offsets across the dispersion are tried before the fine fit."""
     wanted = patch.window.grown(SEARCH_PX, SEARCH_PX)
     codes = calibration.codes(wanted)
-    centres = np.linspace(0, len(codes) - 1, min(_BLENDS, len(codes)))
-    tents = (1 - np.abs(np.arange(len(codes)) - centres[:, None]) / centres[1]).clip(0).astype(np.float32)
-    blends = np.tensordot(tents, codes, 1) / (codes.mean() * len(codes) + np.float32(1e-30))
-    details = np.stack([blend - _smooth(blend) for blend in blends])
+    details = np.stack([detail_of(blend) for blend in blended(codes, np.arange(len(codes)), _BLENDS)])
     sideways = across(calibration.optics.axis)
 
     def design(images: Image, steps: int) -> Image:
@@ -73,17 +70,28 @@ def fit_patch(patch: Patch, calibration: Calibration, search: bool = True) -> Fi
         return (images[:, *window.slices] * patch.weight).reshape(len(images), -1)
 
     tried = range(-SEARCH_PX, SEARCH_PX + 1) if search else range(1)
-    steps = max(tried, key=lambda n: _regress(design(details, n), patch.detail)[0])
-    explained, blend, _ = _regress(design(details, steps), patch.detail)
-    chance = max(_regress(design(details[:, ::-1, ::-1], n), patch.detail)[0] for n in tried)
+    steps = max(tried, key=lambda n: regress(design(details, n), patch.detail)[0])
+    explained, blend, _ = regress(design(details, steps), patch.detail)
+    chance = max(regress(design(details[:, ::-1, ::-1], n), patch.detail)[0] for n in tried)
 
     picture = np.tensordot(blend.astype(np.float32), details, 1)
     slopes = [cv2.filter2D(picture, -1, taps) for taps in (_SLOPE[:, None], _SLOPE[None])]
     slope = np.tensordot(sideways.astype(np.float32), slopes, 1)
-    _, fine, variances = _regress(design(np.concatenate([details, -slope[None]]), steps), patch.detail)
+    _, fine, variances = regress(design(np.concatenate([details, -slope[None]]), steps), patch.detail)
     offset = float(np.rint(steps * sideways) @ sideways + np.clip(fine[-1], -1, 1))
     grey = float(np.square(design(details.sum(0, keepdims=True), 0)).sum())
     return Fit(explained, chance, _expected(patch, grey), offset, float(variances[-1]))
+
+
+def blended(codes: Image, places: Floats, count: int) -> Image:
+    """A few overlapping sums of the codes, evenly spaced in `places` (from 0), that add up to about 1."""
+    count = min(count, len(codes))
+    tents = (1 - np.abs(places / places[-1] * (count - 1) - np.arange(count)[:, None])).clip(0).astype(np.float32)
+    return np.tensordot(tents, codes, 1) / (codes.mean() * len(codes) + np.float32(1e-30))
+
+
+def detail_of(image: Image) -> Image:
+    return image - _smooth(image)
 
 
 def _patch(signal: Signal, window: Region) -> Patch:
@@ -107,7 +115,7 @@ def _expected(patch: Patch, grey_energy: float) -> float:
     return max(min(grey_energy, 2 * neighbours, energy) / energy, 0.0)
 
 
-def _regress(design: Image, values: Image) -> tuple[float, Floats, Floats]:
+def regress(design: Image, values: Image) -> tuple[float, Floats, Floats]:
     """The share of `values` that the rows of `design` explain, their factors, and those factors' variances."""
     normal, moments = (design @ design.T).astype(np.float64), design @ values
     inverse = np.linalg.inv(normal + np.diag(1e-4 * normal.diagonal() + 1e-12))

@@ -33,6 +33,12 @@ class Matches:
     power: Floats  # the picture's mean power spectrum, in the order of `fft2`
 
 
+def displacement(picture: Image, reference: Image) -> Matches | None:
+    """Match two pictures that may lie far apart; None if they do not show the same thing."""
+    start, significance = coarse_shift(picture, reference)
+    return match(picture, reference, start) if significance > 8 else None
+
+
 def coarse_shift(picture: Image, reference: Image) -> tuple[Floats, float]:
     """The whole-pixel displacement at the centre, and how many deviations its peak stands above the rest."""
     middle = Region.of(picture.shape).middle(_COARSE_PX)

@@ -17,6 +17,10 @@ class Signal:
     valid: NDArray[np.bool_]
     noise: Image | None = None  # standard deviation, where the sensor is known
 
+    def cropped(self, window: Region) -> "Signal":
+        noise = None if self.noise is None else self.noise[window.slices]
+        return Signal(self.values[window.slices], self.valid[window.slices], noise)
+
     def divided(self, divisor: Image | np.float32) -> "Signal":
         return Signal(self.values / divisor, self.valid, None if self.noise is None else self.noise / divisor)
 

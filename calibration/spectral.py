@@ -75,7 +75,9 @@ def fit_shifts(survey: Survey, rough: Curve, line_nm2: float, response: Spectrum
     """
     nm = survey.wavelengths_nm
     slope, bend = rough.slope(nm), rough.slope(nm + 0.5) - rough.slope(nm - 0.5)
-    tilt = np.log(response(nm + 0.5) / response(nm - 0.5))
+    # A source's power may jump from one setting to the next, so only the trend is the response's.
+    trend = np.polynomial.Polynomial.fit(nm, np.log(response(nm)), min(4, len(np.unique(nm)) - 2))
+    tilt = trend.deriv()(nm)
     skew = 3 * (line_nm2 * slope) ** 2 * bend
     bias = line_nm2 * (bend / 2 + slope * tilt)
     bias -= (skew - skew[survey.reference]) * [m.frequency2 / 6 for m in survey.matches]

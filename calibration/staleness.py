@@ -60,6 +60,8 @@ def measure_drift(signal: Signal, calibration: Calibration, name: str = "The fra
     fits = [fit_patch(patch, calibration) for patch in patches]
     if _contradicts(fits):
         raise CalibrationError(f"{name} does not match the calibration: {_likely_cause(signal, calibration)}.")
+    if not calibration.shift_px.any():  # with no known dispersion, no move can be told from a colour
+        return Drift()
     clear = [index for index, fit in enumerate(fits) if _is_clear(fit)]
     patches, fits = [patches[i] for i in clear], [fits[i] for i in clear]
     drift = Drift()

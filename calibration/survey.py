@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 import cv2
 import numpy as np
@@ -11,7 +12,7 @@ from .flats import Flat
 from .lighting import finer_lighting, rough_lighting
 from .motion import Motion, fit_axis, fit_motion
 from .placement import Floats, Image, across
-from .registration import SMALLEST_OVERLAP_PX, Matches, coarse_shift, match
+from .registration import SMALLEST_OVERLAP_PX, Matches, displacement
 from .screening import badly_exposed, defocused, displaced
 from .sensor import Sensor
 
@@ -100,17 +101,12 @@ def _register(flats: list[Flat], progress: Progress) -> list[Matches | None]:
     with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
         for reference in sorted(middle, key=contrast, reverse=True)[:2]:
             found = []
-            for matches in pool.map(_matched, flats, [reference] * len(flats)):
+            for matches in pool.map(displacement, [flat.image for flat in flats], repeat(reference.image)):
                 found.append(matches)
                 progress("Measuring shifts", len(found), len(flats))
             if found.count(None) < len(flats) / 2:
                 break
     return found
-
-
-def _matched(flat: Flat, reference: Flat) -> Matches | None:
-    start, significance = coarse_shift(flat.image, reference.image)
-    return match(flat.image, reference.image, start) if significance > 8 else None
 
 
 def _surveyed(flats: list[Flat], lighting: Image, matches: list[Matches], left_out: dict[str, str]) -> Survey:

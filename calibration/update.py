@@ -9,7 +9,7 @@ from ..core import CalibrationError, Capture, InputError, Region
 from .calibration import Calibration
 from .mask_model import MaskModel, blur_kernel
 from .placement import Drift, Image, centre
-from .registration import coarse_shift, match
+from .registration import displacement
 from .sensor import linearise
 from .staleness import covering
 
@@ -18,12 +18,12 @@ _LARGEST_SCALE_ERROR_NM = 15
 
 def update_drift(calibration: Calibration, frame: Capture, wavelength_nm: float) -> Calibration:
     """Move and turn the mask to where a frame under light of that wavelength shows it."""
-    return calibration.moved(_displacement(calibration, frame, wavelength_nm))
+    return calibration.moved(_drift_in(calibration, frame, wavelength_nm))
 
 
 def correct_wavelengths(calibration: Calibration, frame: Capture, wavelength_nm: float) -> Calibration:
     """Shift the sweep's wavelength scale to agree with a known line, taken before the mask could move."""
-    drift, model = _displacement(calibration, frame, wavelength_nm), swept_optics(calibration)
+    drift, model = _drift_in(calibration, frame, wavelength_nm), swept_optics(calibration)
     dispersion = model.dispersion
     seen_px = dispersion.shift_px(wavelength_nm) + np.array([drift.down_px, drift.right_px]) @ model.axis
     error_nm = float(wavelength_nm - np.interp(seen_px, dispersion.table_px, dispersion.table_nm))
@@ -60,7 +60,7 @@ def line_picture(calibration: Calibration, wavelength_nm: float, window: Region)
     return model.pictures(shift, [kernel], window, calibration.drift)[0] * model.throughput[window.slices]
 
 
-def _displacement(calibration: Calibration, frame: Capture, wavelength_nm: float) -> Drift:
+def _drift_in(calibration: Calibration, frame: Capture, wavelength_nm: float) -> Drift:
     calibration = covering(frame, calibration)
     signal = linearise(frame, calibration.sensor, calibration.window)
     window = Region.of(frame.shape).middle(1024)
@@ -69,8 +69,7 @@ def _displacement(calibration: Calibration, frame: Capture, wavelength_nm: float
     drift = Drift()
     for _ in range(2):
         predicted = _levelled(line_picture(calibration.moved(drift), wavelength_nm, window))
-        start, significance = coarse_shift(seen, predicted)
-        found = match(seen, predicted, start) if significance > 8 else None
+        found = displacement(seen, predicted)
         if found is None:
             raise CalibrationError(
                 f"{frame.source or 'The frame'} does not show this calibration's mask; "

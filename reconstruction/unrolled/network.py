@@ -26,6 +26,10 @@ class Architecture:
     fine_stages: int
     widths: tuple[int, int, int]
 
+    def __post_init__(self) -> None:
+        if not (0 < self.fine_stages <= 32 and self.coarse_stages <= 32 and max(self.rank, *self.widths) <= 512):
+            raise ValueError("a network has 1 to 32 fine stages, at most 32 coarse ones, and widths up to 512")
+
     @staticmethod
     def default(geometry: str, wavelengths_nm: tuple[float, ...]) -> "Architecture":
         """DD's data steps are cheap, so it does best with many small stages."""

@@ -44,6 +44,8 @@ def load_model(path: StrPath) -> tuple[Unrolled, dict[str, Any], dict[str, Tenso
         model = Unrolled(Architecture(**header["architecture"]))
         optimiser = {name[10:]: tensors.pop(name) for name in list(tensors) if name.startswith("optimiser.")}
         model.load_state_dict(tensors)
-    except (OSError, SafetensorError, KeyError, RuntimeError, TypeError) as error:
+    except InputError:
+        raise
+    except (ValueError, OSError, SafetensorError, KeyError, RuntimeError, TypeError) as error:
         raise InputError(f"{path} is missing, damaged or not from `ddcassi train`; give such a file.") from error
     return model, header["training"], optimiser

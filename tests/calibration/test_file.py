@@ -64,3 +64,11 @@ def test_the_report_stands_alone_and_keeps_names_as_text(small_calibration, tmp_
     assert page.count("src=") == page.count('src="data:image/png') == 4
     assert "&lt;script&gt;550nm.tif" in page
     assert "Verdict: usable" in page
+
+
+def test_a_stack_tells_its_own_dispersion(small_calibration):
+    turned = Calibration.from_mask(small_calibration.codes().transpose(0, 2, 1), small_calibration.wavelengths_nm)
+    np.testing.assert_allclose(turned.shift_px, small_calibration.shift_px, atol=0.06)
+    np.testing.assert_allclose(turned.optics.axis, small_calibration.optics.axis[::-1], atol=0.01)
+    unrelated = Calibration.from_mask(np.random.default_rng(0).random((3, 64, 64)), [450, 550, 650])
+    assert not unrelated.shift_px.any()

@@ -20,6 +20,7 @@ from ddcassi.calibration import (
 from ddcassi.core import CalibrationError, Capture, Cube
 from ddcassi.reconstruction import reconstruct
 from ddcassi.reconstruction.metrics import best_gain, psnr
+from ddcassi.rigs import Rig
 
 BANDS = np.arange(400.0, 701, 10)
 
@@ -145,7 +146,7 @@ def test_grey_comes_out_flat_under_any_lamp_exposure_and_gain(bench, small_calib
     frame, dark = grey.capture(), grey.capture("dark", exposure_ms=5, average=4)
     cube = reconstruct(frame, small_calibration, white=white, dark=dark)
     assert cube.units == "reflectance"
-    np.testing.assert_allclose(cube.data.mean((1, 2)), 0.4, rtol=0.06)
+    np.testing.assert_allclose(cube.data.mean((1, 2)), 0.4, rtol=0.03)
     assert cube.data.mean(0).std() < 0.015
 
 
@@ -169,13 +170,22 @@ def test_saturated_pixels_are_not_trusted(bench, shot, small_calibration):
 
 
 @pytest.mark.parametrize("angle_deg", [0, 180, 90])
-def test_an_sd_bench_calibrates_from_a_sweep(small_rig, sweep_of, shot, angle_deg):
+def test_an_sd_bench_calibrates_from_a_sweep(small_rig, sweep_of, angle_deg):
     rig = small_rig.updated({"optics": {"geometry": "sd", "dispersion_px": 30, "dispersion_angle_deg": angle_deg}})
     calibration = calibrate(sweep_of(rig))
     frame = SimulatedBench(rig).capture()
     assert calibration.geometry == "sd"
     as_dd = replace(calibration, geometry="dd")
     assert score(frame, calibration) > score(frame, as_dd, check=False) + 3
-    for refused in (frame, Capture(frame.pixels)):
-        with pytest.raises(CalibrationError, match="--geometry sd"):
-            reconstruct(refused, as_dd)
+    with pytest.raises(CalibrationError, match="--geometry sd"):
+        reconstruct(frame, as_dd)
+
+
+def test_a_bare_frame_of_the_other_geometry_is_refused(sweep_of):
+    rigs = {name: Rig.load("simulated").updated({"optics": {"geometry": name}}) for name in ("dd", "sd")}
+    calibration = calibrate(sweep_of(rigs["dd"]))
+    for name, other in (("dd", "sd"), ("sd", "dd")):
+        frame = Capture(SimulatedBench(rigs[name]).capture().pixels)
+        reconstruct(frame, replace(calibration, geometry=name), "preview")
+        with pytest.raises(CalibrationError, match=f"--geometry {name}"):
+            reconstruct(frame, replace(calibration, geometry=other), "preview")

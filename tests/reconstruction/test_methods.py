@@ -7,7 +7,7 @@ import pytest
 
 from ddcassi.acquisition import chart
 from ddcassi.calibration import Calibration
-from ddcassi.core import CalibrationError, Cube, InputError
+from ddcassi.core import CalibrationError, Capture, Cube, InputError
 from ddcassi.reconstruction import METHODS, reconstruct, simulate
 from ddcassi.reconstruction.methods import unrolled
 from ddcassi.reconstruction.metrics import psnr
@@ -142,3 +142,12 @@ def test_wrong_methods_and_weights_are_named(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             reconstruct(frame, calibration, **options)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("geometry", ["dd", "sd"])
+def test_a_white_reference_works_with_a_measured_mask(method, geometry):
+    lamp = np.linspace(100, 300, 31, dtype=np.float32)[:, None, None]
+    white, calibration = coded(Cube(lamp * np.ones((1, 64, 240), np.float32), BANDS), geometry)
+    cube = reconstruct(0.3 * white + 7, calibration, method, white=Capture(white + 7), dark=Capture(0 * white + 7))
+    np.testing.assert_allclose(np.median(cube.data, (1, 2)), 0.3, rtol=0.05)

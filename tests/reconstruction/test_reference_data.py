@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ddcassi.calibration import Calibration
+from ddcassi.calibration import Calibration, linearise
+from ddcassi.calibration.geometry import fringing
 from ddcassi.core import Cube
 from ddcassi.core.formats import read_array, read_frames
 from ddcassi.reconstruction import Reconstructor, simulate
@@ -29,6 +30,7 @@ def test_real_captures_are_explained_aligned_and_sharp(data, number):
     calibration = Calibration.from_mask(read_array(data / "real_cassi/mask.mat"), REAL["BANDS_NM"], "sd", 2)
     frame = read_frames(data / f"real_cassi/scene{number}.mat")[0]
     residual, lag_px, sharpness = REAL["checks"](Reconstructor(calibration)(frame), frame.pixels, calibration)
+    assert fringing(linearise(frame, None), calibration)[0] > 0.3  # it is seen to be an SD frame
     assert residual <= 0.15
     assert abs(lag_px) <= 1
     assert sharpness >= 0.8
