@@ -12,7 +12,7 @@ from .calibration import Calibration, checked_bands, checked_geometry
 from .curve import fit_curve
 from .flats import measure_sensor, read_flats
 from .mask_fit import Views, fit_mask
-from .mask_model import FINE, MaskModel, blur_kernel
+from .mask_model import FINE, FWHM, MaskModel, blur_kernel
 from .placement import Dispersion, Floats, across, band_edges
 from .sensor import Sensor
 from .spectral import fit_response, fit_shifts, fit_smear, through
@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 
 _DEFAULT_BANDS_NM = np.arange(400.0, 701.0, 10.0)
 _MODEL_ERROR = 0.004  # of the open mask's level; no flat is trusted beyond it
-_FWHM = 2.355
 
 
 def calibrate(
@@ -91,7 +90,7 @@ def calibrate(
         "warnings": warnings,
         "curve": curve.model,
         "shift_uncertainty_px": curve.uncertainty(bands).tolist(),
-        "line_fwhm_nm": _FWHM * line_nm2**0.5,
+        "line_fwhm_nm": FWHM * line_nm2**0.5,
         "wander_px": float(np.linalg.norm(survey.wander_px, axis=1).max()),
         "pixel_gain_spread": float(gains[::3, ::3][~sensor.defective[::3, ::3]].std()),
         "swept_nm": swept.tolist(),

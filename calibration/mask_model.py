@@ -12,6 +12,7 @@ from ..core import Region
 from .placement import Dispersion, Drift, Floats, Image, Shape, band_edges
 
 FINE = 3  # mask samples per pixel, each way
+FWHM = 2.355  # of a Gaussian, in standard deviations
 _UNIT = 2**14  # a transmission T is stored in 16 bits as (T + 1) · _UNIT
 _MASK_VARIANCE_PX2 = 0.35  # a typical mask's picture has the spectrum of a Gaussian this wide
 _MOST_SHARPENING = 2.5

@@ -32,7 +32,7 @@ def write_report(calibration: Calibration, path: StrPath, force: bool = False) -
     sections = {"The mask": _picture(_crops(calibration))}
     if isinstance(model := calibration.optics, MaskModel):
         sections["Dispersion"] = _picture(_dispersion(calibration, model))
-        sections["Contrast"] = _picture(_contrasts(calibration))
+        sections["Contrast"] = _picture(_contrasts(calibration, model))
         sections["Response and spectral resolution"] = _picture(_spectra(calibration, model))
         sections["Sensor and source"] = _table(calibration)
     page = _PAGE.format(
@@ -87,7 +87,7 @@ def _dispersion(calibration: Calibration, model: MaskModel) -> Figure:
     return figure
 
 
-def _contrasts(calibration: Calibration) -> Figure:
+def _contrasts(calibration: Calibration, model: MaskModel) -> Figure:
     figure, bands = _figure(3), calibration.wavelengths_nm
     by_band, by_place, lighting = figure.subplots(1, 3)
     spots = _spots(calibration, 3, 96)
@@ -100,9 +100,9 @@ def _contrasts(calibration: Calibration) -> Figure:
         by_place.imshow(np.reshape([contrast(calibration, middle, spot) for spot in spots], (7, 7)), vmin=0, vmax=1)
     )
     by_place.set(title=f"Over the field at {middle:g} nm", xticks=[], yticks=[])
-    levels = np.reshape([line_picture(calibration, middle, spot).mean() for spot in spots], (7, 7))
-    figure.colorbar(lighting.imshow(levels / levels.max(), vmin=0, vmax=1, cmap="gray"))
-    lighting.set(title="Vignetting", xticks=[], yticks=[])
+    step = 1 + max(model.shape) // 600
+    figure.colorbar(lighting.imshow(model.throughput[::step, ::step], vmin=0.5, vmax=1.1, cmap="gray"))
+    lighting.set(title="Vignetting and pixel gain", xticks=[], yticks=[])
     return figure
 
 

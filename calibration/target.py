@@ -24,7 +24,8 @@ def measure_target(calibration: Calibration, folder: StrPath, progress: Progress
     flats = read_flats(list_sweep(folder), calibration.sensor, progress)
     window = Region.of(model.shape).middle(1024)
     shifts_px = model.shift_px(np.array([flat.wavelength_nm for flat in flats]))
-    pictures = [line_picture(calibration, flat.wavelength_nm, window) for flat in flats]
+    fwhm_nm = calibration.findings["line_fwhm_nm"]
+    pictures = [line_picture(calibration, flat.wavelength_nm, window, fwhm_nm) for flat in flats]
     scenes = [_unmasked(flat.image[window.slices], picture) for flat, picture in zip(flats, pictures, strict=True)]
     reference = int(np.abs(shifts_px - np.median(shifts_px)).argmin())
     found = [(px, match(scene, scenes[reference], np.zeros(2))) for px, scene in zip(shifts_px, scenes, strict=True)]

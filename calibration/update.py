@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core import CalibrationError, Capture, InputError, Region
 from .calibration import Calibration
-from .mask_model import MaskModel, blur_kernel
+from .mask_model import FWHM, MaskModel, blur_kernel
 from .placement import Drift, Image, centre
 from .registration import displacement
 from .sensor import linearise
@@ -42,7 +42,7 @@ def swept_optics(calibration: Calibration) -> MaskModel:
     return calibration.optics
 
 
-def line_picture(calibration: Calibration, wavelength_nm: float, window: Region) -> Image:
+def line_picture(calibration: Calibration, wavelength_nm: float, window: Region, fwhm_nm: float = 0) -> Image:
     """What a flat field at one wavelength looks like over a window of the frame, with the open mask near 1."""
     bands = calibration.wavelengths_nm
     if not bands[0] - 15 <= wavelength_nm <= bands[-1] + 15:
@@ -53,9 +53,9 @@ def line_picture(calibration: Calibration, wavelength_nm: float, window: Region)
         shares = (1 - np.abs(np.arange(len(bands)) - place)).clip(0).astype(np.float32)
         return np.tensordot(shares, calibration.codes(window), 1)
     window = window.moved(calibration.window.top, calibration.window.left)
-    kernel = blur_kernel(
-        tuple(model.axis), float(np.interp(wavelength_nm, model.dispersion.table_nm, model.blur_px2)), 0.0
-    )
+    blur_px2 = float(np.interp(wavelength_nm, model.dispersion.table_nm, model.blur_px2))
+    smear_px2 = max((fwhm_nm / FWHM * float(model.dispersion.slope(wavelength_nm))) ** 2 - model.smear_px2, 0)
+    kernel = blur_kernel(tuple(model.axis), blur_px2, smear_px2)
     shift = np.outer(model.dispersion.shift_px(wavelength_nm), model.axis)
     return model.pictures(shift, [kernel], window, calibration.drift)[0] * model.throughput[window.slices]
 
