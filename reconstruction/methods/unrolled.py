@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
@@ -18,6 +19,7 @@ from ..unrolled.network import STRIDE
 from ..unrolled.problems import OffsetProblem, PixelProblem, ShearedProblem
 from ..unrolled.weights import load_model, shipped_weights
 
+_LOBES = 4
 _REACH_NM = 30  # how far beyond its training the basis is continued
 
 
@@ -61,16 +63,13 @@ class UnrolledMethod:
         if not isinstance(operator, ShearedCode):
             problem = PixelProblem(frame, noise, replace(operator, codes=codes), self.basis, tile.sample)
             return self.model(problem, self.bfloat16)[..., :height, :width]
-        # The estimate is laid where the middle band lands, so that no band is far from its code.
-        down, right = middle = np.rint(np.median(operator.offsets_px, 0)).astype(int)
+        # The estimate is laid where most of the light lands, so that no band is far from its code.
+        middle = np.average(operator.offsets_px, 0, tile.sample.mean((0, 2, 3)).numpy() + 1e-12)
         border = int(np.abs(operator.offsets_px - middle).max()) + 3
         bordered = (frame.shape[2] + 2 * border, frame.shape[3] + 2 * border)
         centred = ShearedCode(codes, operator.offsets_px - middle - border, bordered)
         cube = self.model(OffsetProblem(frame, noise, centred, self.basis, tile.sample, border), self.bfloat16)
-        rows, columns = operator.cube_shape
-        return F.pad(
-            cube[..., :height, :width], (-right, columns - width + right, -down, rows - height + down), "replicate"
-        )
+        return _resampled(cube, middle, operator.cube_shape)
 
     def _sheared(self, tile: Tile) -> Tensor:
         """The network was trained on a shear to the right, so the tile is turned to that."""
@@ -94,3 +93,14 @@ class UnrolledMethod:
         cube = self.model(ShearedProblem(frame, noise, operator, self.basis, tile.sample), self.bfloat16)
         cube = (cube.flip(3) if mirrored else cube)[..., :rows, :columns]
         return cube.mT if transposed else cube
+
+
+def _resampled(cube: Tensor, corner: NDArray[np.float64], shape: tuple[int, int]) -> Tensor:
+    """The window of that shape at a fractional corner, by Lanczos interpolation, with the edges continued."""
+    taps = np.arange(1 - _LOBES, _LOBES + 1)
+    for start, size in zip(corner, shape, strict=True):
+        weights = np.sinc(taps - start % 1) * np.sinc((taps - start % 1) / _LOBES)
+        rows = (int(np.floor(start)) + torch.arange(taps[0], size + taps[-1])).clamp(0, cube.shape[2] - 1)
+        kernel = cube.new_tensor(weights / weights.sum()).view(1, 1, -1, 1).expand(cube.shape[1], -1, -1, -1)
+        cube = F.conv2d(cube[:, :, rows], kernel, groups=cube.shape[1]).mT
+    return cube

@@ -21,6 +21,7 @@ from ..unrolled.weights import load_model, save_model
 from .batches import Batch, dd_batch, sd_batch, validation_batch
 from .dataset import read_cubes, read_paints
 from .instruments import Floats
+from .loss import patch_loss
 from .muon import Muon
 from .scenes import Scenes
 
@@ -75,7 +76,7 @@ def train(
     while (done := record["seconds"] / (60 * minutes)) < 1:
         rng = np.random.default_rng([record["seed"], record["steps"]])
         batch = (dd_batch if geometry == "dd" else sd_batch)(rng, scenes, bands)
-        loss = (_solve(model, batch) - batch.truth).square().mean((1, 2, 3)).add(1e-8).sqrt().mean()
+        loss = patch_loss(_solve(model, batch), batch.truth, sheared=geometry == "sd")
         model.zero_grad()
         loss.backward()
         record["steps"] += 1
@@ -89,7 +90,7 @@ def train(
         progress("Training, in seconds", int(record["seconds"]), int(60 * minutes))
         if record["seconds"] - saved_s > _SAVE_EVERY_S:
             save_model(model, checkpoint, record, {name: muon.state[w]["average"] for name, w in matrices.items()})
-            log.info("Step %d: RMSE %.4f, validation %.2f dB.", record["steps"], np.mean(losses), _score(model, checks))
+            log.info("Step %d: loss %.4f, validation %.2f dB.", record["steps"], np.mean(losses), _score(model, checks))
             saved_s, losses = record["seconds"], []
     record["validation_psnr_db"] = _score(model, checks)
     save_model(model, output, record)

@@ -34,6 +34,8 @@ class Scenes:
             soft = cv2.GaussianBlur(cover, (0, 0), rng.uniform(0.4, 1.5))
             behind = self._surface(rng, height, width) * np.float32(rng.uniform(0, 1))
             patch = behind + (patch - behind) * soft
+        if rng.random() < 0.15:
+            patch = _with_highlights(rng, patch)
         return patch * self._light(rng)[:, None, None]
 
     def _surface(self, rng: Generator, height: int, width: int) -> Array:
@@ -82,6 +84,16 @@ class Scenes:
             humps = np.exp(-0.5 * ((axis[:, None] - centres) / widths) ** 2) @ rng.uniform(0.3, 1, len(widths))
             light = light * rng.uniform(0, 0.4) + humps
         return (light / light.max()).astype(np.float32)
+
+
+def _with_highlights(rng: Generator, patch: Array) -> Array:
+    """Small white glints on a dimmed surface, as glossy objects have."""
+    glints = np.zeros(patch.shape[1:], np.float32)
+    count = rng.integers(2, 16)
+    glints[tuple(rng.integers(glints.shape, size=(count, 2)).T)] = rng.uniform(0.2, 1, count)
+    glints = cv2.GaussianBlur(glints, (0, 0), rng.uniform(0.7, 2.5))
+    dimming = np.float32(rng.uniform(0.2, 0.6))
+    return patch * dimming + glints * (1 - dimming) / glints.max()
 
 
 def _detail(patch: Array) -> float:
