@@ -56,34 +56,34 @@ def match(picture: Image, reference: Image, start: Floats) -> Matches | None:
     if overlap.min() < SMALLEST_OVERLAP_PX:
         return None
     side = 64 if overlap.min() >= 128 else 32
-    slack = np.minimum((overlap - side) // 4, 2 + 0.06 * np.abs(start))
-    lines = [
-        np.linspace(max(s, 0) + edge, size + min(s, 0) - side - edge, min(int(2 * room / side), _GRID))
-        for s, size, room, edge in zip(start, picture.shape, overlap, slack, strict=True)
-    ]
-    corners = np.stack(np.meshgrid(*lines, indexing="ij"), -1).reshape(-1, 2).round()
-    rows, columns = np.meshgrid(fft.fftfreq(side), fft.fftfreq(side), indexing="ij")
-    radius = np.hypot(rows, columns)
+    corners = _corners(overlap, start, side)
+    every = 2 * np.pi * np.stack(np.meshgrid(fft.fftfreq(side), fft.fftfreq(side), indexing="ij"), -1)
+    radius = np.linalg.norm(every, axis=-1) / (2 * np.pi)
     band = (radius > _BAND[0]) & (radius < _BAND[1])
-    frequencies = 2 * np.pi * np.stack([rows[band], columns[band]], 1)
-
+    frequencies, shifts = every[band], np.tile(start, (len(corners), 1))
     spectra, levels = _spectra(picture, corners, side)
-    shifts = np.tile(start, (len(corners), 1))
-    cross = spectra * _spectra(reference, corners - shifts, side)[0].conj()
-    peaks = fft.ifft2(cross * (radius > _BAND[0])).real.reshape(len(corners), -1).argmax(1)
+    references = _spectra(reference, corners - shifts, side)[0]
+
+    # A flat-topped line's smear inverts the frequencies beyond its first null, so stay well short of that.
+    own, theirs = np.abs(spectra[:, band]) ** 2, np.abs(references[:, band]) ** 2
+    trust = np.exp(-np.square(radius / 0.07))
+    for _ in range(2):
+        blur = gaussian_blur(np.sqrt(own.sum(0) / (theirs.sum(0) + 1e-30)), theirs.sum(0) * trust[band], frequencies)
+        trust = np.exp(-np.square(_attenuation(blur, every) / 0.6)) * (radius > _BAND[0])
+    peaks = fft.ifft2(spectra * references.conj() * trust.astype(np.float32)).real.reshape(len(corners), -1).argmax(1)
     shifts += (np.stack(np.unravel_index(peaks, (side, side)), 1) + side // 2) % side - side // 2
-    for _ in range(3):
+    trust = trust[band]
+    for _ in range(4):
         references, reference_levels = _spectra(reference, corners - shifts, side)
-        cross = spectra[:, band] * references[:, band].conj()
+        cross = spectra[:, band] * references[:, band].conj() * trust
         normal = np.einsum("nf,fi,fj->nij", np.abs(cross), frequencies, frequencies) + 1e-20 * np.eye(2)
         slopes = (np.abs(cross) * np.angle(cross)) @ frequencies
-        shifts -= np.linalg.solve(normal, slopes[..., None])[..., 0].clip(-1, 1)
+        shifts -= np.linalg.solve(normal, slopes[..., None])[..., 0].clip(-2, 2)
 
-    own, theirs = np.abs(spectra[:, band]) ** 2, np.abs(references[:, band]) ** 2
+    own, theirs = own * trust, np.abs(references[:, band]) ** 2 * trust
     blur = gaussian_blur(cross.real.sum(0) / (theirs.sum(0) + 1e-30), theirs.sum(0), frequencies)
-    gain = np.exp(np.clip(-np.einsum("fi,ij,fj->f", frequencies, blur, frequencies) / 2, -3, 3))
     # Whichever picture is the sharper is blurred to match the other.
-    soften_own, soften_theirs = np.minimum(1 / gain, 1), np.minimum(gain, 1)
+    soften_own, soften_theirs = np.exp(np.outer((1, -1), _attenuation(blur, frequencies)).clip(-3, 0))
     energies = (own @ soften_own**2) * (theirs @ soften_theirs**2)
     coherences = cross.real @ (soften_own * soften_theirs) / np.sqrt(energies + 1e-30)
     usable = (levels > 0.2 * levels.max()) & (reference_levels > 0) & (energies > 1e-3 * np.quantile(energies, 0.9))
@@ -102,6 +102,21 @@ def match(picture: Image, reference: Image, start: Floats) -> Matches | None:
         blur=blur,
         power=np.mean(np.abs(spectra[good]) ** 2, 0),
     )
+
+
+def _corners(overlap: Floats, shift: Floats, side: int) -> Floats:
+    """A grid of patches over the part of a picture that its reference shows too."""
+    slack = np.minimum((overlap - side) // 4, 2 + 0.06 * np.abs(shift))
+    lines = [
+        max(moved, 0) + np.linspace(edge, room - side - edge, min(int(2 * room / side), _GRID))
+        for moved, room, edge in zip(shift, overlap, slack, strict=True)
+    ]
+    return np.stack(np.meshgrid(*lines, indexing="ij"), -1).reshape(-1, 2).round()
+
+
+def _attenuation(blur: Floats, frequencies: Floats) -> Floats:
+    """Minus the logarithm of a Gaussian blur's gain."""
+    return np.einsum("...i,ij,...j->...", frequencies, blur, frequencies) / 2
 
 
 def gaussian_blur(gain: Floats, power: Floats, frequencies: Floats) -> Floats:
