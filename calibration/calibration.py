@@ -106,13 +106,15 @@ class Calibration:
         span, width = ceil(offsets.max()), images.shape[2]
         if span > max(width, 2000) or (span >= width and (len(images) == 1) != (geometry == "sd")):
             raise InputError(f"A mask {width} px wide is too narrow for {len(bands)} bands {abs(step):g} px apart.")
-        dispersion = np.abs(offsets - offsets[0]), np.array([0.0, np.sign(step)])
+        shifts, axis = (
+            (np.abs(offsets - offsets[0]), np.array([0, np.sign(step)])) if step else stack_dispersion(images)
+        )
         if len(images) > 1:
-            optics = MeasuredMask(images, 0 * offsets, *(dispersion if step else stack_dispersion(images)), width)
+            optics = MeasuredMask(images, 0 * offsets, shifts, axis, width)
         elif geometry == "sd":
-            optics = MeasuredMask(images, -offsets, *dispersion, width + span)
+            optics = MeasuredMask(images, -offsets, shifts, axis, width + span)
         else:
-            optics = MeasuredMask(images, offsets.max() - offsets, *dispersion, width - span)
+            optics = MeasuredMask(images, offsets.max() - offsets, shifts, axis, width - span)
         return Calibration(geometry, bands, optics)
 
     @staticmethod

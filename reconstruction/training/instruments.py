@@ -46,7 +46,8 @@ def physical_codes(
     turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(-1.5, 1.5), _FINE * feature_px)
     mask: Array = cv2.warpAffine(bits, turn, (width, height), flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_WRAP)
     mask = cv2.blur(cv2.GaussianBlur(mask, (0, 0), _FINE * blur_px), (_FINE, _FINE))
-    mask += np.float32(rng.uniform(0, 0.04)) * (1 - mask)
+    leak = float(rng.uniform(0, 0.04))
+    mask = leak + (1 - leak) * mask
     phases = np.lib.stride_tricks.sliding_window_view(mask, _FINE * np.array(shape))[..., ::_FINE, ::_FINE]
     return phases[starts[..., 0], starts[..., 1]].mean(1)
 

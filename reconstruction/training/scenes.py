@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
-Array = NDArray[np.float32]
+from .instruments import Array
 
 
 class Scenes:
@@ -88,7 +87,7 @@ class Scenes:
 
 def _with_highlights(rng: Generator, patch: Array) -> Array:
     """Small white glints on a dimmed surface, as glossy objects have."""
-    glints = np.zeros(patch.shape[1:], np.float32)
+    glints: Array = np.zeros(patch.shape[1:], np.float32)
     count = rng.integers(2, 16)
     glints[tuple(rng.integers(glints.shape, size=(count, 2)).T)] = rng.uniform(0.2, 1, count)
     glints = cv2.GaussianBlur(glints, (0, 0), rng.uniform(0.7, 2.5))
@@ -100,6 +99,6 @@ def _detail(patch: Array) -> float:
     return float(patch[len(patch) // 2, ::2, ::2].std())
 
 
-def _halved(cube: NDArray[np.generic]) -> Array:
+def _halved(cube: Array) -> Array:
     size = (cube.shape[2] // 2, cube.shape[1] // 2)
     return np.stack([cv2.resize(band, size, interpolation=cv2.INTER_AREA) for band in cube.astype(np.float32)])

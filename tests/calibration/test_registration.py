@@ -9,7 +9,7 @@ MASK = np.kron(np.random.default_rng(0).random((192, 192)) < 0.5, np.ones((2, 2)
 
 def picture(shift=(0, 0), smear_px=0):
     """The mask moved exactly, and smeared along the rows by a flat-topped line."""
-    spectrum = ndimage.fourier_uniform(ndimage.fourier_gaussian(fft.fft2(MASK), 0.5), (0, smear_px))
+    spectrum = ndimage.fourier_uniform(ndimage.fourier_gaussian(fft.fft2(MASK), 0.5), (1e-6, max(smear_px, 1e-6)))
     return fft.ifft2(ndimage.fourier_shift(spectrum, shift)).real[32:-32, 32:-32].astype(np.float32)
 
 

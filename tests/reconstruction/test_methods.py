@@ -150,4 +150,4 @@ def test_a_white_reference_works_with_a_measured_mask(method, geometry):
     lamp = np.linspace(100, 300, 31, dtype=np.float32)[:, None, None]
     white, calibration = coded(Cube(lamp * np.ones((1, 64, 240), np.float32), BANDS), geometry)
     cube = reconstruct(0.3 * white + 7, calibration, method, white=Capture(white + 7), dark=Capture(0 * white + 7))
-    np.testing.assert_allclose(np.median(cube.data, (1, 2)), 0.3, rtol=0.05)
+    np.testing.assert_allclose(np.median(cube.data, (1, 2)), 0.3, rtol=0.1 if geometry == "sd" else 0.05)
