@@ -1,5 +1,6 @@
 """How close a cube is to the truth."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core import Cube, InputError
+
+log = logging.getLogger(__name__)
 
 Array = NDArray[Any]
 _WINDOW, _SIGMA = 11, 1.5
@@ -32,6 +35,10 @@ def evaluate(cube: Cube, truth: Cube, peak: float = 1.0, fit_gain: bool = False)
     for name, values in (("cube", x), ("truth", t)):
         if not np.isfinite(values).all():
             raise InputError(f"The {name} holds NaN or infinite values, which cannot be scored.")
+    if not peak > 0:
+        raise InputError(f"The peak must be above zero, not {peak:g}.")
+    if t.max() > 2 * peak:
+        log.warning("The truth reaches %g but the scores are at a peak of %g; set --peak.", t.max(), peak)
     if fit_gain:
         x = x * np.float32(best_gain(x, t))
     return Scores(psnr(x, t, peak), ssim(x, t, peak), sam(x, t))

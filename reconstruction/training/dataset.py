@@ -28,11 +28,13 @@ def read_cubes(
     if len(validation) >= len(paths):
         raise InputError(f"{folder} must hold at least two cubes: one to train on and one to validate on.")
     bands = Cube.load(paths[0], wavelengths_nm).known_wavelengths()
+    if len(bands) < 4:
+        raise InputError(f"{paths[0]} has {len(bands)} bands; training needs at least 4.")
     cubes = {}
     for path in paths:
         data = Cube.load(path, wavelengths_nm).resampled(bands).data
-        if not np.isfinite(data).all() or data.max() <= 0:
-            raise InputError(f"{path} is black or holds NaN or infinite values; remove it.")
+        if not np.isfinite(data).all() or data.max() <= 0 or min(data.shape[1:]) < 64:
+            raise InputError(f"{path} is black, is under 64 pixels across, or holds NaN or infinity; remove it.")
         cubes[path] = data / data.max()
     return [cubes[p] for p in paths if p not in validation], [cubes[p] for p in validation], bands
 
