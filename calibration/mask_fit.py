@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 from scipy import fft, sparse
+from threadpoolctl import threadpool_limits
 
 from ..core import Progress, Region
 from .mask_model import FINE, MaskModel, MaskPlaces, mask_power, reach, stored
@@ -40,7 +41,8 @@ def fit_mask(model: MaskModel, views: Views, progress: Progress) -> tuple[MaskMo
     iterations = int(np.clip(_SAMPLE_VISITS / (len(views.images) * views.images[0].size), *_ITERATIONS))
     level = np.float32(np.nanmean(views.images[0][::3, ::3]))
     total, coverage = np.zeros(model.mask.shape, np.float32), np.full(model.mask.shape, 1e-5, np.float32)
-    with ThreadPoolExecutor(min(cv2.getNumberOfCPUs(), _WORKERS)) as pool:
+    # Each core has its own tile, so BLAS's threads would only spin in their way.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(cv2.getNumberOfCPUs(), _WORKERS)) as pool:
         for done, (part, mask, weight) in enumerate(
             pool.map(lambda t: _Tile(model, views, t).solve(iterations), tiles)
         ):

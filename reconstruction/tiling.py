@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from ..calibration import Calibration, Signal
@@ -78,8 +79,9 @@ def solve_in_tiles(
     workers = min(threads, len(cores), _MOST_WORKERS)
     pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,))
     try:
-        for done, _ in enumerate(pool.map(fill, cores), 1):
-            progress("Reconstructing", done, len(cores))
+        with threadpool_limits(1, "blas"):  # NumPy's own threads would spin in the way of the tiles
+            for done, _ in enumerate(pool.map(fill, cores), 1):
+                progress("Reconstructing", done, len(cores))
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
