@@ -3,6 +3,9 @@
 import torch
 from torch import Tensor
 
+_CACHED_VALUES = 2**18
+_SWEEPS, _STEP = 2, 0.2
+
 
 def gradients(cube: Tensor) -> tuple[Tensor, Tensor]:
     """∇x, down and to the right."""
@@ -10,7 +13,7 @@ def gradients(cube: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def total_variation(cube: Tensor) -> float:
-    return sum(float(slopes.abs_().sum()) for slopes in gradients(cube))
+    return float(sum(slopes.abs_().sum() for bands in _groups(cube) for slopes in gradients(cube[:, bands])))
 
 
 class Denoiser:
@@ -19,25 +22,36 @@ class Denoiser:
     Each call carries on from the last one's dual, so a few sweeps do inside an iterative method.
     """
 
-    def __init__(self, like: Tensor, sweeps: int = 2) -> None:
-        self._down, self._right = (torch.zeros_like(slopes) for slopes in gradients(like))
-        self._sweeps = sweeps
+    def __init__(self, like: Tensor) -> None:
+        count, bands, height, width = like.shape
+        # A border of zeros, which nothing crosses, makes the divergence a plain difference.
+        self._down = like.new_zeros(count, bands, height + 1, width)
+        self._right = like.new_zeros(count, bands, height, width + 1)
 
     def __call__(self, cube: Tensor, weight: Tensor | float) -> Tensor:
-        for _ in range(self._sweeps):
-            for dual, slopes in zip((self._down, self._right), gradients(self._primal(cube)), strict=True):
-                dual.add_(slopes, alpha=0.2).clamp_(-weight, weight)  # type: ignore[arg-type]
-        return self._primal(cube)
+        """`weight` is one number, or one a band as (C, 1, 1)."""
+        result = torch.empty_like(cube, memory_format=torch.contiguous_format)
+        for bands in _groups(cube):
+            noisy, clean, down, right = (each[:, bands] for each in (cube, result, self._down, self._right))
+            limit = weight[bands] if isinstance(weight, Tensor) else weight
+            for _ in range(_SWEEPS):
+                _primal(noisy, down, right, clean)
+                for dual, slopes in zip((down[..., 1:-1, :], right[..., 1:-1]), gradients(clean), strict=True):
+                    dual.add_(slopes, alpha=_STEP).clamp_(-limit, limit)  # type: ignore[arg-type]
+            _primal(noisy, down, right, clean)
+        return result
 
     def rescale(self, factor: float) -> None:
         """Prepare for a weight that is `factor` times the last."""
         self._down *= factor
         self._right *= factor
 
-    def _primal(self, cube: Tensor) -> Tensor:
-        result = cube.clone()
-        result[..., 1:, :] -= self._down
-        result[..., :-1, :] += self._down
-        result[..., 1:] -= self._right
-        result[..., :-1] += self._right
-        return result
+
+def _primal(noisy: Tensor, down: Tensor, right: Tensor, out: Tensor) -> None:
+    torch.add(noisy, down[..., 1:, :], out=out).sub_(down[..., :-1, :]).add_(right[..., 1:]).sub_(right[..., :-1])
+
+
+def _groups(cube: Tensor) -> list[slice]:
+    """Bands to work on together: as few as stay in a processor's cache, or all on a GPU."""
+    size = max(1, _CACHED_VALUES // cube[:, 0].numel()) if cube.is_cpu else cube.shape[1]
+    return [slice(first, first + size) for first in range(0, cube.shape[1], size)]

@@ -52,7 +52,7 @@ def twist(frame: Tensor, operator: Operator, weights: Weights = (0.2, 0.002), st
     before = now = objective.at(grey_cube(frame, operator))
     denoise = Denoiser(now.cube)
     for tau in np.geomspace(*weights, steps).tolist():
-        shrunk = denoise(now.cube + objective.descent(now), tau)
+        shrunk = denoise(objective.descent(now).add_(now.cube), tau)
         leap = objective.at(((1 - alpha) * before.cube).add_(now.cube, alpha=alpha - beta).add_(shrunk, alpha=beta))
         before, now = now, leap if leap.cost(tau) < now.cost(tau) else objective.at(shrunk)
     return now.cube
@@ -77,16 +77,20 @@ def sparsa(frame: Tensor, operator: Operator, weights: Weights = (0.2, 0.002), s
             if tried.cost(tau) < bound or alpha >= 1:
                 break
             alpha = min(2 * alpha, 1)
-        seen, moved = (float(step.square().sum()) for step in (tried.residual - now.residual, tried.cube - now.cube))
+        seen, moved = (_squares(step) for step in (tried.residual - now.residual, tried.cube - now.cube))
         alpha = float(np.clip(seen / objective.norm / (moved + 1e-30), 0.02, 1))
         recent.append(tried)
     return recent[-1].cube
 
 
+def _squares(values: Tensor) -> float:
+    return float(values.flatten().dot(values.flatten()))
+
+
 class _Point:
     def __init__(self, cube: Tensor, residual: Tensor, norm: float) -> None:
         self.cube, self.residual = cube, residual
-        self._misfit, self._variation = float(residual.square().sum()) / 2 / norm, total_variation(cube)
+        self._misfit, self._variation = _squares(residual) / 2 / norm, total_variation(cube)
 
     def cost(self, tau: float) -> float:
         return self._misfit + tau * self._variation
