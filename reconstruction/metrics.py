@@ -1,19 +1,22 @@
 """How close a cube is to the truth."""
 
 import logging
+import os
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core import Cube, InputError
+from ..core import Cube, InputError, Region
 
 log = logging.getLogger(__name__)
 
 Array = NDArray[Any]
 _WINDOW, _SIGMA = 11, 1.5
+_CACHED_PX = (200, 300)
 _OVERSAMPLING = 4
 
 
@@ -62,19 +65,23 @@ def ssim(cube: Array, truth: Array, peak: float = 1.0) -> float:
     """The mean over bands of SSIM (Wang et al. 2004), with its 11-pixel Gaussian window."""
     import cv2
 
+    edge = _WINDOW // 2
+
     def mean(image: Array) -> Array:
-        edge = _WINDOW // 2
         return cv2.GaussianBlur(image, (_WINDOW, _WINDOW), _SIGMA)[edge:-edge, edge:-edge]
 
-    def band(x: Array, t: Array) -> float:
+    def total(x: Array, t: Array) -> float:
         x, t = x.astype(np.float64) / peak, t.astype(np.float64) / peak
         mean_x, mean_t = mean(x), mean(t)
         product, squares = mean_x * mean_t, mean_x**2 + mean_t**2
         luminance = (2 * product + 0.01**2) / (squares + 0.01**2)
         structure = (2 * (mean(x * t) - product) + 0.03**2) / (mean(x * x + t * t) - squares + 0.03**2)
-        return float((luminance * structure).mean())
+        return float((luminance * structure).sum())
 
-    return float(np.mean([band(x, t) for x, t in zip(cube, truth, strict=True)]))
+    inner = Region.of(cube.shape).grown(-edge, -edge)
+    tiles = [(band, *tile.grown(edge, edge).slices) for band in range(len(cube)) for tile in inner.split(*_CACHED_PX)]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return sum(pool.map(lambda at: total(cube[at], truth[at]), tiles)) / (len(cube) * inner.width * inner.height)
 
 
 def sam(cube: Array, truth: Array) -> float:
