@@ -18,6 +18,7 @@ from .tile import STRIDE, Tile
 
 _MOST_WORKERS = {"cpu": 8, "cuda": 8, "mps": 1}  # each holds a tile; torch's MPS is not safe across threads
 _LONGEST_STRIP_PX = 4096
+_TAPS_PX = 2  # the reach of the operator's interpolation
 
 
 def operator_for(calibration: Calibration) -> PixelCode | ShearedCode:
@@ -117,14 +118,21 @@ def windows(core: Region, calibration: Calibration, margin_px: int) -> tuple[Reg
     whole = Region.of(calibration.frame_shape)
     if not calibration.offsets_px.any():
         return (core.grown(margin_px, margin_px).within(whole),) * 2
-    low, high = np.floor(calibration.offsets_px.min(0)), np.ceil(calibration.offsets_px.max(0))
-    frame = _swept(core.grown(margin_px, margin_px), low, high).within(whole)
-    cube = _swept(frame, -high, -low)
+    frame = _swept(core.grown(margin_px, margin_px), calibration.offsets_px).within(whole)
+    cube = _swept(frame, -calibration.offsets_px)
     return frame, cube.within(Region.of(calibration.cube_shape)) if calibration.bounded else cube
 
 
-def _swept(region: Region, low: NDArray[np.float64], high: NDArray[np.float64]) -> Region:
-    """All that a region covers as it moves from `low` to `high`, widened to the network's grid."""
+def scene_behind(frame: Region, calibration: Calibration) -> Region:
+    """All of the scene that lights a part of the frame."""
+    if not calibration.offsets_px.any():
+        return frame
+    return _swept(frame.grown(_TAPS_PX, _TAPS_PX), -calibration.offsets_px).within(Region.of(calibration.cube_shape))
+
+
+def _swept(region: Region, offsets_px: NDArray[np.float64]) -> Region:
+    """All that a region covers as it moves to each offset, widened to the network's grid."""
+    low, high = np.floor(offsets_px.min(0)), np.ceil(offsets_px.max(0))
     top, left = (low + np.array([region.top, region.left])) // STRIDE * STRIDE
     bottom, right = -(-(high + np.array([region.top + region.height, region.left + region.width])) // STRIDE) * STRIDE
     return Region(int(left), int(top), int(right - left), int(bottom - top))

@@ -96,6 +96,14 @@ def test_the_gradient_through_a_shear_is_its_adjoint():
     assert torch.autograd.gradcheck(lambda cube: operator.adjoint(operator.forward(cube)), x)
 
 
+@pytest.mark.parametrize(("geometry", "step"), [("dd", 1), ("sd", 2), ("sd", -7.3), ("sd", 500)])
+def test_simulate_shows_no_seam_between_its_tiles(geometry, step):
+    calibration = Calibration.from_mask(rng.random((401, 803)), bands(3), geometry, step)
+    cube = rng.random((3, *calibration.cube_shape), np.float32)
+    whole = operator_for(calibration).forward(torch.from_numpy(cube)[None])[0, 0]
+    np.testing.assert_allclose(simulate(Cube(cube), calibration).pixels, whole, atol=1e-5)
+
+
 def test_simulate_refuses_a_cube_that_does_not_fit():
     calibration = Calibration.from_mask(rng.random((3, 4, 5)), bands(3))
     with pytest.raises(InputError, match="crop"):
