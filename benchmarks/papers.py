@@ -13,11 +13,11 @@ import torch
 
 from ddcassi.core import Cube
 from ddcassi.reconstruction import cube_paths, demosaic, evaluate, interpolate, simulate_mosaic
-from ddcassi.reconstruction.methods.spectral_prior import SpectralPriorMethod
 from ddcassi.reconstruction.metrics import psnr
 from ddcassi.reconstruction.models import load_model, shipped_weights
 from ddcassi.reconstruction.spectral_prior.applications import BAYER_NM
 from ddcassi.reconstruction.spectral_prior.autoencoder import Autoencoder
+from ddcassi.reconstruction.spectral_prior.prior import Prior
 from ddcassi.tools.benchmark.quality import solved
 from ddcassi.tools.benchmark.settings import centre, shots
 
@@ -36,11 +36,11 @@ def schedules(scenes):
     quilt = np.block([crops[: len(crops) // 2], crops[len(crops) // 2 : len(crops) // 2 * 2]])
     (shot,) = shots("ss", [Cube(quilt, scenes[0].wavelengths_nm)])
     for method in ("spectral-prior", "spectral-prior", "spectral-prior-paper"):  # the first warms up
-        for SpectralPriorMethod.tau1 in (0, 0.1):
+        for Prior.tau1 in (0, 0.1):
             began = time.process_time()
             scores = evaluate(solved(method, shot)[0], shot.truth)
             figures = f"{scores.psnr_db:.2f} dB, SSIM {scores.ssim:.3f}, {time.process_time() - began:.2f} core-seconds"
-            print(f"{method}, τ₁ = {SpectralPriorMethod.tau1}: {figures}", flush=True)
+            print(f"{method}, τ₁ = {Prior.tau1}: {figures}", flush=True)
 
 
 def interpolation(scenes):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core import Capture, InputError, Region, clip_level, count_step
+from ..core import CalibrationError, Capture, InputError, Region, clip_level, count_step
 from .placement import Image
 
 
@@ -28,6 +28,10 @@ class Signal:
             return None
         electron, read_noise = self.noise_model
         return np.sqrt(np.maximum(self.values / electron, 0) + (read_noise / electron) ** 2) * (electron * self.valid)
+
+    def check_usable(self, name: str) -> None:
+        if not self.valid.any():
+            raise CalibrationError(f"Every pixel of {name} is saturated or missing; expose it less.")
 
     def cropped(self, window: Region) -> "Signal":
         model = self._changed(lambda term: term[window.slices] if term.ndim else term)

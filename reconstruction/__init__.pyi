@@ -15,6 +15,7 @@ from .spectral_prior.applications import interpolate as interpolate
 from .spectral_prior.applications import simulate_mosaic as simulate_mosaic
 from .tiling import operator_for as operator_for
 from .training.dataset import cube_paths as cube_paths
+from .training.dataset import read_scene as read_scene
 from .training.train import train as train
 from .yardsticks import PAPER_FLOPS_PER_PIXEL as PAPER_FLOPS_PER_PIXEL
 from .yardsticks import paper_seconds_per_pixel as paper_seconds_per_pixel

@@ -1,5 +1,6 @@
 """A model's file: safetensors, with the architecture and the training's record as JSON metadata."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,13 +9,14 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
 from ..core import InputError, StrPath, staged
-from .spectra import resampling
+from .spectra import check_covered, resampling
 
 _PREFIX = "ddcassi-"
 
@@ -79,6 +81,20 @@ def load_model(kind: type[M], path: StrPath) -> tuple[M, dict[str, Any], dict[st
         optimiser = {name[10:]: tensors.pop(name) for name in list(tensors) if name.startswith("optimiser.")}
         model.load_state_dict(tensors)
         return model, header["training"], optimiser
+
+
+def open_model(
+    kind: type[M], weights: StrPath | None, geometry: str, bands_nm: NDArray[np.float64], device: torch.device
+) -> tuple[M, dict[str, Any]]:
+    """The model, ready to run, and what a cube should record of it."""
+    family = "sd" if geometry == "sd" else "dd"
+    path = Path(weights or shipped_weights(kind.shipped_name(family)))
+    model = load_model(kind, path)[0]
+    if (trained := getattr(model.architecture, "geometry", family)) != family:
+        raise InputError(f"{path} is for {trained} but the calibration is {geometry}.")
+    check_covered(kind.method, model.architecture.wavelengths_nm, bands_nm)
+    record = {"weights": f"{path.name} {hashlib.sha256(path.read_bytes()).hexdigest()[:12]}"}
+    return model.requires_grad_(False).to(device), record
 
 
 @contextmanager

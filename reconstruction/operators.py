@@ -163,12 +163,8 @@ class Blurred:
 
     def _blurred(self, cube: Tensor) -> Tensor:
         reach = int(np.ceil(3 * self.sigma_px))
-        taps = cube.new_tensor(np.exp(-0.5 * (np.arange(-reach, reach + 1) / (self.sigma_px + 1e-9)) ** 2))
-        kernel = (taps / taps.sum()).view(1, 1, -1, 1).expand(cube.shape[1], -1, -1, -1)
-        for _ in range(2):
-            rows = torch.from_numpy(np.pad(np.arange(cube.shape[2]), reach, "symmetric"))
-            cube = F.conv2d(cube[:, :, rows], kernel, groups=cube.shape[1]).mT
-        return cube
+        taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (self.sigma_px + 1e-9)) ** 2)
+        return separable(cube, [(np.pad(np.arange(size), reach, "symmetric"), taps) for size in cube.shape[2:]])
 
 
 def in_bands(operator: Operator, matrix: Tensor) -> Operator:
@@ -185,6 +181,14 @@ def in_bands(operator: Operator, matrix: Tensor) -> Operator:
 def mix(matrix: Tensor, images: Tensor) -> Tensor:
     """Apply a matrix (M, R), or one a sample, to the channels of (N, R, ...)."""
     return torch.bmm(matrix.expand(len(images), -1, -1), images.flatten(2)).unflatten(2, images.shape[2:])
+
+
+def separable(cube: Tensor, axes: list[tuple[NDArray[np.int_], NDArray[np.float64]]]) -> Tensor:
+    """For the rows and then the columns: take those at the indices, and filter them by taps scaled to a sum of 1."""
+    for indices, taps in axes:
+        kernel = cube.new_tensor(taps / taps.sum()).view(1, 1, -1, 1).expand(cube.shape[1], -1, -1, -1)
+        cube = F.conv2d(cube[:, :, torch.from_numpy(indices)], kernel, groups=cube.shape[1]).mT
+    return cube
 
 
 def _between(start: NDArray[np.int_], stop: NDArray[np.int_]) -> Slices:

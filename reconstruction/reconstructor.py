@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..calibration import Calibration, Signal, check_geometry, covering, linearise, measure_drift, sensitivity
-from ..core import CalibrationError, Capture, Cube, Progress, StrPath, silent
+from ..core import Capture, Cube, Progress, StrPath, silent
 from .methods.table import make_method
 
 log = logging.getLogger(__name__)
@@ -81,8 +81,7 @@ class Reconstructor:
     def _prepared(self, capture: Capture) -> tuple[Signal, Calibration]:
         calibration = covering(capture, self.calibration)
         signal = linearise(capture, calibration.sensor, calibration.window, self._dark)
-        if not signal.valid.any():
-            raise CalibrationError(f"Every pixel of {_name(capture)} is saturated or missing; expose it less.")
+        signal.check_usable(_name(capture))
         if self._check:
             cells = 2 if self.method == "preview" else 4  # which must keep up with a camera
             calibration = calibration.moved(measure_drift(signal, calibration, capture.source or "The frame", cells))

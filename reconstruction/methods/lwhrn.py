@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from ...calibration import Calibration, Signal
 from ...core import CalibrationError, Progress, StrPath
 from ..lwhrn import Lwhrn
+from ..models import open_model
 from ..processor import choose_device
 from ..tiling import Tiling
-from .learned import open_model
 
 
 class LwhrnMethod:

@@ -11,14 +11,13 @@ from torch import Tensor
 
 from ...calibration import Calibration, Lamp, Signal, spiky_lamp
 from ...core import InputError, Progress, StrPath
-from ..models import shipped_weights
+from ..models import open_model, shipped_weights
 from ..processor import choose_device
 from ..tile import Tile
 from ..tiling import Tiling
 from ..unrolled.layout import smooth
 from ..unrolled.network import Unrolled
 from ..unrolled.solve import solve_unrolled
-from .learned import open_model
 
 
 class UnrolledMethod:

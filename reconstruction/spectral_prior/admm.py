@@ -49,12 +49,12 @@ def admm(objective: Objective, start: Tensor, rounds: int, steps: int, rate: flo
     adam = torch.optim.Adam([alpha], rate, eps=1e-8 * _TUNED_PIXELS / alpha[0, 0].numel())
     z = u = torch.zeros(())
     for _ in range(rounds):
-        with torch.no_grad():
-            slopes = _slopes(objective.autoencoder.decode(alpha).clamp(0, 1))
-            z = torch.nn.functional.softshrink(slopes + u, objective.tau2 / rho)
-            u = u + slopes - z
-        for _ in range(steps):
+        for step in range(steps):
             cost, cube = objective.smooth_part(alpha)
+            if step == 0:  # lines 4 and 5, from the cube that this step has decoded anyway
+                slopes = _slopes(cube.detach().clamp(0, 1))
+                z = torch.nn.functional.softshrink(slopes + u, objective.tau2 / rho)
+                u = u + slopes - z
             adam.zero_grad()
             (cost + rho * _halved_mean(_slopes(cube) - z + u)).backward()
             adam.step()

@@ -20,8 +20,7 @@ def likeliest_spectra(basis: Tensor, filters: Tensor) -> Tensor:
     """The matrix (C, K) from what `filters` (K, C) measure to the likeliest spectrum that gives just that."""
     root = (basis * basis.norm(dim=0)).cpu().double()  # the basis is scaled by the fourth root of the variances
     bands = torch.linspace(0, 1, len(basis), dtype=torch.float64)
-    covariance = root @ root.T + 3e-3 * torch.exp(
-        -(bands[:, None] - bands).abs()
-    )  # which alone would give straight lines
+    straight_lines = torch.exp(-(bands[:, None] - bands).abs())  # what this covariance alone would give
+    covariance = root @ root.T + 3e-3 * straight_lines
     seen = filters.cpu().double()
     return (covariance @ seen.T @ torch.linalg.pinv(seen @ covariance @ seen.T, rtol=1e-9)).to(basis)

@@ -20,6 +20,15 @@ def cube_paths(folder: StrPath) -> list[Path]:
     return paths
 
 
+def read_scene(path: Path, wavelengths_nm: Floats | None) -> Cube:
+    """A cube to train or score on, in float32."""
+    cube = Cube.load(path, wavelengths_nm)
+    cube = cube.resampled(cube.known_wavelengths())
+    if not np.isfinite(cube.data).all() or cube.data.max() <= 0:
+        raise InputError(f"{path} is black, or holds NaN or infinity; remove it.")
+    return cube
+
+
 def read_cubes(
     folder: StrPath, wavelengths_nm: Floats | None, held_out: Collection[str]
 ) -> tuple[list[Array], list[Array], Floats]:
@@ -40,9 +49,9 @@ def read_cubes(
         raise InputError(f"{paths[0]} has {len(bands)} bands; training needs at least 4.")
     cubes = {}
     for path in paths:
-        data = Cube.load(path, wavelengths_nm).resampled(bands).data
-        if not np.isfinite(data).all() or data.max() <= 0 or min(data.shape[1:]) < 64:
-            raise InputError(f"{path} is black, is under 64 pixels across, or holds NaN or infinity; remove it.")
+        data = read_scene(path, wavelengths_nm).resampled(bands).data
+        if min(data.shape[1:]) < 64:
+            raise InputError(f"{path} is under 64 pixels across; remove it.")
         cubes[path] = data / data.max()
     return [cubes[p] for p in paths if p not in validation], [cubes[p] for p in validation], bands
 

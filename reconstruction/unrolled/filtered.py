@@ -24,7 +24,7 @@ class FilteredProblem(ShearedProblem):
 
     def __init__(self, tile: Tile, basis: Tensor) -> None:
         super().__init__(tile, basis)
-        frame, noise, operator, sample = tile.frame, tile.noise, self.operator, tile.sample
+        frame, operator, sample = tile.frame, self.operator, tile.sample
         level, response = sample.mean((1, 2, 3), keepdim=True), sample.mean((2, 3))
         self.openness = self.operator.adjoint(torch.ones_like(frame)).mean(1, keepdim=True)
         self.norms = basis.norm(dim=0)[:, None, None]
@@ -41,15 +41,15 @@ class FilteredProblem(ShearedProblem):
         self.whitening = (power + _FLOOR * power.amax((2, 3), keepdim=True)).rsqrt()
         whitened = torch.fft.irfftn(smears * self.whitening, self.padded, self.axes)
         self.spreading = torch.fft.rfftn(whitened.square().sum(1, keepdim=True), dim=self.axes)
-        self.noise_variance = (
-            (noise / (2 * level)).square() + (0.002 * self.frame).square()
-        ) * self.whitening.square().mean((2, 3), keepdim=True)
+        noise_gain = self.whitening.square().mean((2, 3), keepdim=True)
+        self.noise_variance = noise_gain * (self.deviation.square() + (0.002 * self.frame).square())
         lit_rows = torch.arange(operator.cube_shape[0]) + round(operator.offsets_px[:, 0].mean())
         self.rows = lit_rows.clamp(0, frame.shape[2] - 1).to(frame.device)
         # W takes a break in the residual for detail. Small gaps are bridged, and near the others it is doubted.
         valid = (self.gram > 1).float()
-        self.bridges = (1 - valid) / (_beside(valid) + 1e-6) * (_beside(valid) > 0)
-        valid = valid + self.bridges * _beside(valid)
+        neighbours = _beside(valid)
+        self.bridges = (1 - valid) / (neighbours + 1e-6) * (neighbours > 0)
+        valid = valid + self.bridges * neighbours
         self.ringing = 2 * (self._filtered(valid, self.whitening) - valid * self.whitening[..., :1, :1])
 
     def feedback(self, estimate: Estimate, fine: bool) -> Feedback:

@@ -1,6 +1,7 @@
 """A frame and its operator as the network meets them. The network never sees the mask itself."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import torch
@@ -101,21 +102,22 @@ class OffsetProblem(PixelProblem):
 
 
 class ShearedProblem:
-    """SD: the data step is taken in the bands, through the shear, and projected on the basis."""
+    """SD: a plain data step, taken in the bands, through the shear, and projected on the basis."""
 
     def __init__(self, tile: Tile, basis: Tensor) -> None:
-        frame, noise, operator, sample = tile.frame, tile.noise, tile.operator, tile.sample
-        assert isinstance(operator, ShearedCode)
-        level = 2 * sample.mean((1, 2, 3), keepdim=True)
-        self.basis, self.frame = basis, frame / level
-        self.operator = replace(operator, codes=operator.codes / level)
+        assert isinstance(tile.operator, ShearedCode)
+        level = 2 * tile.sample.mean((1, 2, 3), keepdim=True)
+        self.basis, self.frame, self.deviation = basis, tile.frame / level, tile.noise / level
+        self.operator = replace(tile.operator, codes=tile.operator.codes / level)
         self.gram = self.operator.gram() + 1  # the 1 keeps pixels that few bands reach from amplifying noise
-        self.noise = 20 * self._gathered(noise / level / self.gram)
         weighted = basis.T * _BANDS / len(basis)
         self.fitting = torch.linalg.solve(
             weighted @ basis + 1e-3 * torch.eye(basis.shape[1], device=basis.device), weighted
         )
-        self.pulling = 3 * self.fitting * (weighted * basis.T).sum(1, keepdim=True).sqrt()
+
+    @cached_property
+    def noise(self) -> Tensor:
+        return 20 * self._gathered(self.deviation / self.gram)
 
     def start(self) -> Tensor:
         flat = self.operator.forward(self.frame.new_ones(len(self.frame), len(self.basis), *self.operator.cube_shape))
@@ -127,7 +129,8 @@ class ShearedProblem:
 
     def feedback(self, estimate: Estimate, fine: bool) -> Feedback:
         residual = self.frame - self.operator.forward(mix(self.basis, unfold(estimate.coefficients)))
-        back = fold(mix(self.pulling, self.operator.adjoint(residual / self.gram)))
+        pulling = 3 * self.fitting * self.basis.norm(dim=0)[:, None] * (_BANDS / len(self.basis)) ** 0.5
+        back = fold(mix(pulling, self.operator.adjoint(residual / self.gram)))
         return Feedback(back.mean(2), back[:, 0], back if fine else None, self.noise)
 
     def finish(self, estimate: Estimate, lean: Tensor, along: Tensor, spread: Tensor) -> Tensor:

@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..operators import ShearedCode
+from ..operators import ShearedCode, separable
 from ..tile import STRIDE, Tile, turned
 from .filtered import FilteredProblem
 from .network import Unrolled
@@ -42,10 +41,8 @@ def solve_unrolled(model: Unrolled, basis: Tensor, tile: Tile) -> Tensor:
 
 def _resampled(cube: Tensor, corner: NDArray[np.float64], shape: tuple[int, int]) -> Tensor:
     """The window of that shape at a fractional corner, by Lanczos interpolation, with the edges continued."""
-    taps = np.arange(1 - _LOBES, _LOBES + 1)
-    for start, size in zip(corner, shape, strict=True):
-        weights = np.sinc(taps - start % 1) * np.sinc((taps - start % 1) / _LOBES)
-        rows = (int(np.floor(start)) + torch.arange(taps[0], size + taps[-1])).clamp(0, cube.shape[2] - 1)
-        kernel = cube.new_tensor(weights / weights.sum()).view(1, 1, -1, 1).expand(cube.shape[1], -1, -1, -1)
-        cube = F.conv2d(cube[:, :, rows], kernel, groups=cube.shape[1]).mT
-    return cube
+    taps, axes = np.arange(1 - _LOBES, _LOBES + 1), []
+    for start, size, limit in zip(corner, shape, cube.shape[2:], strict=True):
+        indices = (int(np.floor(start)) + np.arange(taps[0], size + taps[-1])).clip(0, limit - 1)
+        axes.append((indices, np.sinc(taps - start % 1) * np.sinc((taps - start % 1) / _LOBES)))
+    return separable(cube, axes)

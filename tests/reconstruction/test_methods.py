@@ -11,9 +11,8 @@ from ddcassi.calibration import Calibration, Signal
 from ddcassi.core import CalibrationError, Capture, Cube, InputError, silent
 from ddcassi.reconstruction import METHODS, operator_for, processor, reconstruct, simulate
 from ddcassi.reconstruction.methods import unrolled
-from ddcassi.reconstruction.methods.learned import open_model
 from ddcassi.reconstruction.metrics import psnr
-from ddcassi.reconstruction.models import shipped_weights
+from ddcassi.reconstruction.models import open_model, shipped_weights
 from ddcassi.reconstruction.spectral_prior.admm import Objective, admm
 from ddcassi.reconstruction.tile import Tile
 from ddcassi.reconstruction.training.courses import COURSES

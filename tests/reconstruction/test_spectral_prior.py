@@ -5,7 +5,7 @@ import torch
 from scipy.interpolate import griddata
 
 from ddcassi.acquisition import chart
-from ddcassi.core import Cube, InputError
+from ddcassi.core import Cube, DdcassiError
 from ddcassi.reconstruction import PixelCode, demosaic, interpolate, simulate_mosaic
 from ddcassi.reconstruction.models import load_model, shipped_weights
 from ddcassi.reconstruction.spectral_prior.admm import Objective, admm
@@ -70,5 +70,5 @@ def test_what_the_prior_cannot_use_is_named():
         (lambda: demosaic(TRUTH.data[0], blur_px=-1), "blur"),
         (lambda: demosaic(TRUTH.data[0] * np.nan), "Every pixel"),
     ]:
-        with pytest.raises(InputError, match=message):
+        with pytest.raises(DdcassiError, match=message):
             call()

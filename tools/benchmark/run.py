@@ -52,8 +52,9 @@ def benchmark(
     tables = [quality_table(rows, paper_s_per_pixel)]
     if chart_px:
         tables.append([["Geometry", "Method", "ColorChecker RMSE", "MTF50 (cycles/px)"]])
+        charts = {setting: next(shots(setting, [chart(chart_px, chart_px)], mask)) for setting in settings}
         for row in rows:
-            (shot,) = shots(row.setting, [chart(chart_px, chart_px)], mask)
+            shot = charts[row.setting]
             scores = chart_scores(solved(row.method, shot, device)[0], shot.truth)
             tables[-1].append([f"`{row.setting}`", f"`{row.method}`", f"{scores[0]:.4f}", f"{scores[1]:.3f}"])
     if sensor_px:
@@ -67,10 +68,7 @@ def benchmark(
 
 def _scene(path: Path, wavelengths_nm: NDArray[np.float64] | None, crop: int | None) -> Cube:
     """Reflectance stays as it is, and all else is scaled to a peak of 1."""
-    cube = Cube.load(path, wavelengths_nm)
-    cube = cube.resampled(cube.known_wavelengths())
-    if not np.isfinite(cube.data).all() or cube.data.max() <= 0:
-        raise InputError(f"{path} is black, or holds NaN or infinity; remove it.")
+    cube = reconstruction.read_scene(path, wavelengths_nm)
     if cube.units != "reflectance" or cube.data.max() > 2:
         cube = replace(cube, data=cube.data / cube.data.max())
     return centre(cube, crop) if crop else cube
