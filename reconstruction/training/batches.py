@@ -159,8 +159,8 @@ def _bench(rng: Generator, patch: Array, bands: Floats) -> tuple[Array, Array]:
 
 
 def _sd_codes(rng: Generator, offsets_px: Floats, shape: tuple[int, int]) -> Array:
-    if rng.random() < 0.25:
-        return ideal_codes(rng, offsets_px[:, 1], shape)
+    if (kind := rng.random()) < 0.3:
+        return ideal_codes(rng, offsets_px[:, 1], shape, openness=0.5 if kind < 0.22 else rng.uniform(0.08, 0.7))
     feature_px = rng.uniform(1.8, 2.3) if rng.random() < 0.6 else rng.uniform(1, 3.5)
     codes = physical_codes(rng, offsets_px[:, None], shape, feature_px, rng.uniform(0.05, 0.55))
     if rng.random() < 0.2:

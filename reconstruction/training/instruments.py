@@ -27,11 +27,13 @@ def prism_curve(wavelengths_nm: Floats, power: float) -> Floats:
     return (curve - curve[0]) / (curve[-1] - curve[0])
 
 
-def ideal_codes(rng: Generator, shifts_px: Floats, shape: tuple[int, int], stretch: float = 1) -> Array:
+def ideal_codes(
+    rng: Generator, shifts_px: Floats, shape: tuple[int, int], stretch: float = 1, openness: float = 0.5
+) -> Array:
     """A binary mask of one-pixel features, moved by whole pixels. A stretch below 1 is SS coding."""
     columns = np.rint(stretch * (np.arange(shape[1]) + rng.integers(10)) - shifts_px[:, None]).astype(int)
     columns -= columns.min()
-    mask = (rng.random((shape[0], columns.max() + 1)) < 0.5).astype(np.float32)
+    mask = (rng.random((shape[0], columns.max() + 1)) < openness).astype(np.float32)
     return mask[:, columns].transpose(1, 0, 2)
 
 
