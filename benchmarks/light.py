@@ -37,7 +37,7 @@ def lamps() -> dict[str, np.ndarray]:
 
 
 def exposures(scenes) -> list[list[str]]:
-    table = [["Share of the automatic exposure", "PSNR (dB)", "Not told the noise", "`gap-tv`"]]
+    table = [["Share of the automatic exposure", "PSNR (dB)", "With no sensor model", "`gap-tv`"]]
     for share in (1, 1 / 4, 1 / 16, 1 / 64):
         scores = []
         for shot in (prototype_shot(scene, share) for scene in scenes):

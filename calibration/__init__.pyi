@@ -4,6 +4,8 @@ from .geometry import check_geometry as check_geometry
 from .header import describe_file as describe_file
 from .lamp import Lamp as Lamp
 from .lamp import spiky_lamp as spiky_lamp
+from .noise import with_estimated_noise as with_estimated_noise
+from .pattern import typical_window as typical_window
 from .placement import Drift as Drift
 from .quality import verdict as verdict
 from .report import write_report as write_report

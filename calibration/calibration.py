@@ -94,8 +94,8 @@ class Calibration:
         if mask.ndim not in (2, 3) or mask.dtype.kind not in "buif" or mask.size == 0:
             raise InputError(f"A mask is one image or a stack of them, not {mask.dtype} of shape {mask.shape}.")
         images = np.ascontiguousarray(mask, np.float32).reshape(-1, *mask.shape[-2:])
-        if not np.isfinite(images).all() or images.mean() <= 0:
-            raise InputError("The mask is black or holds NaN or infinite values; give its transmission.")
+        if not np.isfinite(images).all() or sum(4 * image.mean() - np.abs(image).mean() for image in images) <= 0:
+            raise InputError("The mask is black, largely negative, or holds NaN or infinity; give its transmission.")
         if len(images) not in (1, len(bands)):
             raise InputError(f"The stack has {len(images)} images but there are {len(bands)} wavelengths.")
         if (len(images) == 1 or geometry == "sd") and not (step_px and np.isfinite(step_px)):

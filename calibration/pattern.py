@@ -5,7 +5,7 @@ codes' fine detail. How much of it the best blend explains says whether the mask
 and the blend's slope across the dispersion says how far the mask has moved.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -55,6 +55,21 @@ def bright_patches(signal: Signal, dimmest: float = 0.12, cells: int = 4) -> lis
             )
             patches.append(_patch(signal, window))
     return patches
+
+
+def typical_window(signal: Signal, calibration: Calibration, side_px: int) -> Region:
+    """A window whose codes stand for the instrument: the middle or, if the mask is shut there, where the light is."""
+    whole = Region.of(signal.values.shape)
+    middle, step = whole.middle(side_px), 1 + 2 * (max(whole.height, whole.width) // 600)
+    box = (-(-middle.width // step), -(-middle.height // step))
+    light = cv2.blur(np.sqrt(signal.values[::step, ::step].clip(0)), box, borderType=cv2.BORDER_CONSTANT)
+    row, column = np.array(np.unravel_index(light.argmax(), light.shape)) * step
+    brightest = replace(
+        middle,
+        left=int(np.clip(column - middle.width // 2, 0, whole.width - middle.width)),
+        top=int(np.clip(row - middle.height // 2, 0, whole.height - middle.height)),
+    )
+    return middle if calibration.codes(middle).mean() >= 0.6 * calibration.codes(brightest).mean() else brightest
 
 
 def fit_patch(patch: Patch, calibration: Calibration, search: bool = True) -> Fit:

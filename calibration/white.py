@@ -12,6 +12,7 @@ from scipy.optimize import nnls
 
 from ..core import CalibrationError, Capture, Region
 from .calibration import Calibration
+from .pattern import typical_window
 from .placement import Floats, Image
 from .sensor import Signal, linearise
 from .staleness import covering, measure_drift
@@ -49,7 +50,7 @@ def measure_leak(calibration: Calibration, white: Capture) -> Calibration:
     model, bands = swept_optics(calibration), calibration.wavelengths_nm
     wider = np.append(bands, np.arange(bands[-1] + 20, model.dispersion.table_nm[-1] - 30, 20))
     extended = replace(view.moved(measure_drift(signal, view)), wavelengths_nm=wider)
-    light = _spectrum(signal, extended) * extended.codes(Region.of(signal.values.shape).middle(64)).mean((1, 2))
+    light = _spectrum(signal, extended) * extended.codes(typical_window(signal, view, 64)).mean((1, 2))
     share = float(light[wider > bands[-1] + 30].sum() / light.sum())
     return replace(calibration, findings=calibration.findings | {"infrared_share": share})
 
@@ -60,10 +61,10 @@ def _check_exposure(signal: Signal) -> None:
 
 
 def _spectrum(signal: Signal, calibration: Calibration) -> Floats:
-    """The non-negative spectrum that explains the frame's centre; smooth where the codes cannot tell."""
-    middle = Region.of(signal.values.shape).middle(_SAMPLED_PX)
-    values, valid = signal.values[middle.slices], signal.valid[middle.slices]
-    values, codes = values / np.abs(values).max(), calibration.codes(middle) * valid
+    """The non-negative spectrum that explains a typical part of the frame; smooth where the codes cannot tell."""
+    window = typical_window(signal, calibration, _SAMPLED_PX)
+    values, valid = signal.values[window.slices], signal.valid[window.slices]
+    values, codes = values / np.abs(values).max(), calibration.codes(window) * valid
     spectrum = np.ones(len(codes))
     bend = np.diff(np.eye(len(codes)), 2, axis=0)
     for _ in range(3):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..calibration import Calibration, Signal, fit_white, sensitivity
-from ..core import Capture, InputError, Progress, Region, silent
+from ..calibration import Calibration, Signal, fit_white, sensitivity, typical_window
+from ..core import Capture, InputError, Progress, silent
 from .methods.method import Method
 
 _SAMPLED_PX = 192
@@ -21,9 +21,9 @@ class Reflectance:
 
     def __init__(self, solve: Method, reference: Capture, signal: Signal, calibration: Calibration) -> None:
         self._solve, self.reference, self._white = solve, reference, fit_white(signal, calibration)
-        middle = Region.of(reference.shape).middle(_SAMPLED_PX)
-        part = signal.divided(self._white.field).cropped(middle)
-        view = middle.moved(calibration.window.top, calibration.window.left)
+        window = typical_window(signal, calibration, _SAMPLED_PX)
+        part = signal.divided(self._white.field).cropped(window)
+        view = window.moved(calibration.window.top, calibration.window.left)
         seen = solve(part, replace(calibration, band_gains=self._white.band_gains, view=view), silent)
         self._leaning = np.median(seen, (1, 2), keepdims=True).clip(0.7, 1.4)
 

@@ -5,11 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from ..core import Region
 from .operators import PixelCode, ShearedCode
 
 STRIDE = 8  # tiles start on the grid of the coarsest network
+_DIMMEST = 0.1  # of the sample; weaker codes are mostly stray light
+_BY_CHANCE = 0.15  # how far a coarse mask's own pattern moves its local mean
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,21 @@ class Tile:
     def to(self, device: torch.device) -> "Tile":
         operator = replace(self.operator, codes=self.operator.codes.to(device))
         return Tile(self.frame.to(device), self.noise.to(device), operator, self.sample.to(device))
+
+
+def evenly_lit(tile: Tile) -> Tile:
+    """The same DD problem with vignetting divided out, so that the codes are everywhere as strong as the sample's."""
+    totals, typical = (codes.sum(1, keepdim=True) for codes in (tile.operator.codes, tile.sample))
+    sums = F.avg_pool2d(torch.cat([totals, totals != 0], 1), 16, ceil_mode=True)
+    light, share = F.avg_pool2d(sums, 3, 1, 1).split(1, 1)
+    strength = light / (share + 1e-6) * (typical != 0).float().mean() / typical.mean()
+    dimming = F.softshrink(strength.clamp(min=_DIMMEST).log(), _BY_CHANCE)
+    if not dimming.any():
+        return tile
+    gain = F.interpolate(dimming.neg().exp(), scale_factor=16, mode="bilinear")[..., *Region.of(totals.shape).slices]
+    return Tile(
+        tile.frame * gain, tile.noise * gain, replace(tile.operator, codes=tile.operator.codes * gain), tile.sample
+    )
 
 
 def turned(solve: Callable[[Tile], Tensor], tile: Tile) -> Tensor:

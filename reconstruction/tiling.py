@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from ..calibration import Calibration, Signal
-from ..core import Progress, Region
+from ..calibration import Calibration, Signal, typical_window
+from ..core import InputError, Progress, Region
 from .operators import PixelCode, ShearedCode
 from .processor import keep_freed_memory
 from .tile import STRIDE, Tile
 
 _MOST_WORKERS = {"cpu": 8, "cuda": 8, "mps": 1}  # each holds a tile; torch's MPS is not safe across threads
 _LONGEST_STRIP_PX = 4096
+_SAMPLE_PX = 160
 _TAPS_PX = 2  # the reach of the operator's interpolation
 
 
@@ -47,7 +48,7 @@ class Tiling:
         self, solve: Callable[[Tile], Tensor], signal: Signal, calibration: Calibration, progress: Progress
     ) -> NDArray[np.float32]:
         """The cube of a coded frame."""
-        sample = torch.from_numpy(calibration.codes(Region.of(calibration.frame_shape).middle(160)))[None]
+        sample = torch.from_numpy(calibration.codes(typical_window(signal, calibration, _SAMPLE_PX)))[None]
         scale = 2 * brightness(signal.values) / (float(sample.sum(1).mean()) or 1)
 
         def solved(core: Region) -> tuple[Tensor, Region]:
@@ -80,6 +81,8 @@ class Tiling:
         def fill(core: Region) -> None:
             part, window = solved(core)
             part = part[0, :, *core.relative_to(window).slices].cpu()
+            if not part.sum().isfinite():
+                raise InputError("The method gave values that are not finite; check the frame, or try another method.")
             torch.mul(part.clamp_(min=0), scale, out=torch.from_numpy(cube)[:, *core.slices])
 
         keep_freed_memory()

@@ -9,11 +9,11 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ...calibration import Calibration, Lamp, Signal, spiky_lamp
+from ...calibration import Calibration, Lamp, Signal, spiky_lamp, with_estimated_noise
 from ...core import InputError, Progress, StrPath
 from ..models import open_model, shipped_weights
 from ..processor import choose_device
-from ..tile import Tile
+from ..tile import Tile, evenly_lit
 from ..tiling import Tiling
 from ..unrolled.layout import smooth
 from ..unrolled.network import Unrolled
@@ -35,13 +35,15 @@ class UnrolledMethod:
         self._basis = self._model.basis_at(bands)
 
     def __call__(self, signal: Signal, calibration: Calibration, progress: Progress) -> NDArray[np.float32]:
+        if signal.noise_model is None and calibration.geometry != "sd":
+            signal = with_estimated_noise(signal, calibration)
         lamp = spiky_lamp(signal, calibration)
         self.record["spiky_lamp"] = lamp and lamp.gains.round(3).tolist()
         return self._tiling.solve(partial(self._solve, lamp), signal, calibration, progress)
 
     def _solve(self, lamp: Lamp | None, tile: Tile) -> Tensor:
         if lamp is None:
-            return solve_unrolled(self._model, self._basis, tile)
+            return solve_unrolled(self._model, self._basis, tile if self._tiling.strips else evenly_lit(tile))
         # With its lines in the codes, the network has only smooth spectra to find.
         gains = tile.frame.new_tensor(lamp.gains)[:, None, None]
         operator = replace(tile.operator, codes=tile.operator.codes * gains)

@@ -49,6 +49,7 @@ def test_files_that_are_not_this_version_s_calibrations_are_refused(small_calibr
         (np.ones((4, 9)), {"step_px": 5}, "too narrow"),
         (np.ones((2, 4, 9)), {}, "2 images but there are 3"),
         (np.zeros((3, 4, 9)), {}, "black"),
+        (np.resize([1, -1, 1, -1, 1], (3, 4, 9)), {}, "negative"),
         (np.ones((3, 4, 9)), {"geometry": "xd"}, "no geometry"),
     ],
 )

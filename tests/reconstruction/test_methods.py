@@ -90,15 +90,37 @@ def test_a_laser_spot_keeps_its_line_and_does_not_spoil_the_rest():
 
 
 def test_unrolled_uses_the_noise_level():
-    truth = scene(64, 64)
+    truth = scene()
     frame, calibration = coded(truth)
     electron = np.float32(frame.max() / 100)
     noisy = (np.random.default_rng(0).poisson(frame / electron) * electron).astype(np.float32)
     solve, valid = unrolled.UnrolledMethod(calibration), np.ones(frame.shape, bool)
-    untold, told = (
-        solve(Signal(noisy, valid, model), calibration, silent) for model in (None, (electron, 0 * electron))
+    denied, told, found = (
+        psnr(solve(Signal(noisy, valid, model), calibration, silent), truth.data)
+        for model in ((1e-6 * electron, 0 * electron), (electron, 0 * electron), None)
     )
-    assert psnr(told, truth.data) > psnr(untold, truth.data) + 0.5
+    assert min(told, found) > denied + 1
+
+
+def through(mask, cube, geometry="dd", **options):
+    calibration = Calibration.from_mask(mask, BANDS, geometry, 1)
+    return reconstruct(simulate(cube, calibration), calibration, **options).data
+
+
+def test_vignetting_costs_little():
+    truth, mask = scene(200, 100), np.random.default_rng(1).random((200, 130)) < 0.5
+    even, dimmed = (psnr(through(mask * gain, truth), truth.data) for gain in (1, np.geomspace(1, 0.15, 200)[:, None]))
+    assert dimmed > even - 1.5
+
+
+@pytest.mark.parametrize("geometry", ["dd", "sd"])
+def test_a_mask_that_is_shut_in_the_middle_works_where_it_is_open(geometry):
+    mask = np.random.default_rng(1).random((24, 900 + 30 * (geometry == "dd"))) < 0.5
+    mask[:, 200:] = 0
+    grey, white = (Cube(np.full((31, 24, 900), level, np.float32), BANDS) for level in (0.3, 1))
+    for reference in (None, simulate(white, Calibration.from_mask(mask, BANDS, geometry, 1))):
+        cube = through(mask, grey, geometry, white=reference)
+        np.testing.assert_allclose(np.median(cube[..., :150], (1, 2)), 0.3, rtol=0.1)
 
 
 @pytest.mark.parametrize("method", ["unrolled", "spectral-prior", "lwhrn", "gap-tv"])
