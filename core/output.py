@@ -15,9 +15,12 @@ StrPath = str | PathLike[str]
 
 
 def check_output(path: StrPath, force: bool = False, inputs: Iterable[StrPath] = ()) -> None:
-    """Refuse, before any long work, an output that would replace an input or, unforced, anything."""
+    """Refuse, before any long work, an output that cannot be made, or would replace an input or, unforced, anything."""
     path = Path(path)
     if not path.exists():
+        place = next(filter(Path.exists, path.absolute().parents), None)
+        if place is None or not place.is_dir() or not os.access(place, os.W_OK):
+            raise OutputError(f"Cannot write {path}: {place or path.anchor} is not a folder that you can write in.")
         return
     if any(os.path.exists(source) and path.samefile(source) for source in inputs):  # noqa: PTH110 (any length)
         raise OutputError(f"The output {path} would replace an input; choose another name.")
@@ -66,6 +69,8 @@ def staged(path: StrPath, force: bool = False) -> Iterator[Path]:
             for name in beside:
                 held.enter_context(claimed(path.with_name(name)))
             _move(stage, [path.with_name(name) for name in (*beside, path.name)], force)
+    except OutputError as error:  # from a writer that was given the hidden path
+        raise OutputError(str(error).replace(stage.name + os.sep, "")) from error
     except OSError as error:
         raise OutputError(f"Cannot write {path}: {error.strerror or error}.") from error
 

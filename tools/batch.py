@@ -73,6 +73,7 @@ class Outputs:
         """`check`, for a name that a user gave."""
         check_cube_path(output)
         self.check(output)
+        check_output(output, self.force)
 
     def save(self, cube: Cube, output: Path) -> str:
         """Write both files or neither, and say what was written."""

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from ..cube import Cube
 from ..errors import DdcassiError, InputError
 
-MAX_ARRAY_BYTES = 8 * 2**30
+MAX_ARRAY_BYTES = 16 * 2**30
 MAX_HEADER_BYTES = 4 * 2**20
 CUBE_FORMAT = "ddcassi-cube"
 CUBE_VERSION = 1

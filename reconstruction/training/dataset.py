@@ -14,6 +14,8 @@ _CUBE_SUFFIXES = {".exr", ".h5", ".hdr", ".mat", ".npy", ".tif", ".tiff"}
 
 def cube_paths(folder: StrPath) -> list[Path]:
     """The folder's cubes, as files or as folders of bands."""
+    if not Path(folder).is_dir():
+        raise InputError(f"{folder} is not a folder; give the folder that holds the cubes.")
     entries = sorted(path for path in Path(folder).iterdir() if path.name[0] != ".")
     if not (paths := [path for path in entries if path.is_dir() or path.suffix.lower() in _CUBE_SUFFIXES]):
         raise InputError(f"{folder} holds no cubes; give the folder that has them, or the CAVE scenes' folders.")

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from ...calibration import Calibration
-from ...core import InputError, Progress, StrPath, check_output, claimed, silent
+from ...core import InputError, OutputError, Progress, StrPath, check_output, claimed, silent
 from ..models import Model, load_model, save_model, shipped_weights
 from ..processor import keep_freed_memory
 from ..unrolled.network import Unrolled
 from .courses import COURSES, Course
-from .dataset import read_cubes, read_paints
+from .dataset import cube_paths, read_cubes, read_paints
 from .instruments import Floats
 from .loop import run, score
 from .ranks import joined
@@ -54,9 +54,11 @@ def train(
     if not 0 < minutes < float("inf"):
         raise InputError("Train for more than 0 minutes.")
     geometry = _geometry(geometry, calibration)
-    check_output(output, force, [*filter(None, [spectra, start]), *Path(folder).iterdir()])
+    check_output(output, force, [*filter(None, [spectra, start]), *cube_paths(folder)])
+    if Path(output).is_dir():
+        raise OutputError(f"{output} is a folder; name a file for the weights, such as own.safetensors.")
     keep_freed_memory()
-    with joined(device) as ranks, nullcontext() if ranks.index else claimed(f"{checkpoint}.run"):
+    with joined(device) as ranks, nullcontext() if ranks.index else claimed(f"{output} by training"):
         cubes, held_out, bands = read_cubes(folder, wavelengths_nm, validate)
         scenes = Scenes(cubes, None if spectra is None else read_paints(spectra, len(bands)))
         course = COURSES[method](scenes, bands, geometry, calibration)

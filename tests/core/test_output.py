@@ -40,11 +40,19 @@ def test_a_disk_that_fills_even_at_the_last_byte_is_an_error_and_keeps_the_old_f
     for room in (10, size // 2, size - 1):
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
         try:
-            with pytest.raises(OutputError, match=r"too large|has room"):
+            with pytest.raises(OutputError, match=r"too large|has room") as error:
                 WRITERS[name](tmp_path / name, True)
+            assert ".ddcassi-" not in str(error.value)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         assert contents(tmp_path) == before
+
+
+def test_a_place_that_cannot_be_written_is_refused_before_the_work(tmp_path):
+    (tmp_path / "file").touch()
+    check_output(tmp_path / "new" / "deeper" / "cube.tif")
+    with pytest.raises(OutputError, match="file is not a folder"):
+        check_output(tmp_path / "file" / "deeper" / "cube.tif")
 
 
 @pytest.mark.parametrize("step", range(4))

@@ -10,7 +10,7 @@ import torch
 
 from ddcassi.acquisition import chart
 from ddcassi.calibration import Calibration
-from ddcassi.core import CalibrationError, Cube, InputError
+from ddcassi.core import CalibrationError, Cube, InputError, OutputError
 from ddcassi.reconstruction import reconstruct, simulate, train
 from ddcassi.reconstruction.lwhrn import Lwhrn
 from ddcassi.reconstruction.models import load_model
@@ -139,6 +139,13 @@ def test_two_processes_take_the_same_steps(cubes, tmp_path):
 def test_what_cannot_be_trained_is_named(cubes, tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         train(cubes, tmp_path / "w", **options)
+
+
+def test_training_refuses_a_bad_place_before_it_starts(cubes, tmp_path):
+    with pytest.raises(OutputError, match="is a folder"):
+        train(cubes, tmp_path, force=True)
+    with pytest.raises(InputError, match="is not a folder"):
+        train(tmp_path / "nowhere", tmp_path / "w")
 
 
 def test_training_needs_a_scene_to_hold_out(cubes, tmp_path):

@@ -43,7 +43,8 @@ def benchmark(
     table, figure = output / "benchmark.md", output / "comparison.png"
     for path in (table, figure):
         check_output(path, force)
-    scenes = [_scene(path, wavelengths_nm, crop) for path in reconstruction.cube_paths(folder)]
+    paths = [path for path in reconstruction.cube_paths(folder) if path.resolve() != output.resolve()]
+    scenes = [_scene(path, wavelengths_nm, crop) for path in paths]
     rows = []
     for done, setting in enumerate(settings):
         progress("Benchmarking", done, len(settings))
