@@ -38,7 +38,7 @@ def evaluate(cube: Cube, truth: Cube, peak: float = 1.0, fit_gain: bool = False)
         raise InputError(f"SSIM needs images of at least {_WINDOW} × {_WINDOW} pixels.")
     x, t = np.asarray(cube.data, np.float32), np.asarray(truth.data, np.float32)
     for name, values in (("cube", x), ("truth", t)):
-        if not np.isfinite(values).all():
+        if not all(np.isfinite(band).all() for band in values):
             raise InputError(f"The {name} holds NaN or infinite values, which cannot be scored.")
     if not peak > 0:
         raise InputError(f"The peak must be above zero, not {peak:g}.")
@@ -71,12 +71,14 @@ def ssim(cube: Array, truth: Array, peak: float = 1.0) -> float:
         return cv2.GaussianBlur(image, (_WINDOW, _WINDOW), _SIGMA)[edge:-edge, edge:-edge]
 
     def total(x: Array, t: Array) -> float:
-        x, t = x.astype(np.float64) / peak, t.astype(np.float64) / peak
+        x, t = x / np.float32(peak), t / np.float32(peak)
+        if max(np.abs(x).max(), np.abs(t).max()) > 2:  # float32 is far quicker, but would lose such values' variance
+            x, t = x.astype(np.float64), t.astype(np.float64)
         mean_x, mean_t = mean(x), mean(t)
         product, squares = mean_x * mean_t, mean_x**2 + mean_t**2
         luminance = (2 * product + 0.01**2) / (squares + 0.01**2)
         structure = (2 * (mean(x * t) - product) + 0.03**2) / (mean(x * x + t * t) - squares + 0.03**2)
-        return float((luminance * structure).sum())
+        return float((luminance * structure).sum(dtype=np.float64))
 
     inner = Region.of(cube.shape).grown(-edge, -edge)
     tiles = [(band, *tile.grown(edge, edge).slices) for band in range(len(cube)) for tile in inner.split(*_CACHED_PX)]
@@ -89,11 +91,13 @@ def sam(cube: Array, truth: Array) -> float:
 
     A black estimate of such a pixel counts as a right angle.
     """
-    dot, own, true = (
-        np.einsum("khw,khw->hw", a, b, dtype=np.float64) for a, b in ((cube, truth), (cube, cube), (truth, truth))
-    )
-    cosines = (dot / np.maximum(np.sqrt(own * true), np.finfo(float).tiny))[true > 0]
-    return float(np.arccos(cosines.clip(-1, 1)).mean()) if cosines.size else 0.0
+    total, count = 0.0, 0
+    for rows in Region.of(cube.shape).split(8, 1024):  # these stay in the cache
+        x, t = (each[:, *rows.slices].astype(np.float64) for each in (cube, truth))
+        dot, own, true = (np.einsum("khw,khw->hw", a, b) for a, b in ((x, t), (x, x), (t, t)))
+        cosines = (dot / np.maximum(np.sqrt(own * true), np.finfo(float).tiny))[true > 0]
+        total, count = total + float(np.arccos(cosines.clip(-1, 1)).sum()), count + cosines.size
+    return total / max(count, 1)
 
 
 def patch_rmse(cube: Array, truth: Array, patches: Iterable[tuple[slice, slice]]) -> float:

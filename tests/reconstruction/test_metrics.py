@@ -7,7 +7,7 @@ from ddcassi.core import Cube, InputError
 from ddcassi.reconstruction import evaluate, mtf50, patch_rmse
 
 rng = np.random.default_rng(0)
-TRUTH = rng.random((4, 30, 41), np.float32)
+TRUTH = rng.random((4, 230, 341), np.float32)
 
 
 def test_psnr_and_ssim_agree_with_scikit_image():

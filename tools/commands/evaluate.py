@@ -19,9 +19,9 @@ def evaluate(
 ) -> None:
     """Score a cube against the truth: PSNR and SSIM as means over bands, and SAM."""
     from ... import reconstruction
-    from ...core import Cube
+    from ...core.formats import read_cube
 
-    scores = reconstruction.evaluate(Cube.load(cube), Cube.load(truth), peak, fit_gain)
+    scores = reconstruction.evaluate(read_cube(cube, lazy=True), read_cube(truth, lazy=True), peak, fit_gain)
     if as_json:
         print(json.dumps(asdict(scores)))
     else:

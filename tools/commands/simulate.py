@@ -26,8 +26,8 @@ def simulate(
 ) -> None:
     """Make the coded frame that a cube would give."""
     from ...calibration import Calibration
-    from ...core import Cube, check_output, parse_wavelengths
-    from ...core.formats import files_read
+    from ...core import check_output, parse_wavelengths
+    from ...core.formats import files_read, read_cube
     from ...core.formats.recording import write_recording
 
     if (calibration is None) == (rig is None):
@@ -36,7 +36,7 @@ def simulate(
         raise BadParameter("a frame is a TIFF, so end its name with .tif.", param_hint="--output")
     if save_calibration and (calibration or save_calibration.resolve() == output.resolve()):
         raise BadParameter("it needs --rig, and a name of its own.", param_hint="--save-calibration")
-    scene = Cube.load(cube, parse_wavelengths(wavelengths) if wavelengths else None, key)
+    scene = read_cube(cube, parse_wavelengths(wavelengths) if wavelengths else None, key, lazy=calibration is not None)
     for path in filter(None, (output, save_calibration)):
         check_output(path, force, filter(None, (*files_read(cube), calibration, rig, wavelengths)))
     if calibration:
