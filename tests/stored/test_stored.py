@@ -6,11 +6,14 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import torch
 
 from ddcassi.calibration import Calibration, Drift, linearise, verdict
 from ddcassi.core import Cube, InputError, Region
 from ddcassi.core.formats import read_frames
 from ddcassi.reconstruction import reconstruct, simulate
+from ddcassi.reconstruction.models import load_model
+from ddcassi.reconstruction.spectral_prior.autoencoder import Autoencoder
 from ddcassi.rigs import Rig
 
 STORED = Path(__file__).with_name("0.1.0")
@@ -77,6 +80,20 @@ def test_the_models(geometry):
     cube, expected = solved(geometry, STORED / f"model-{geometry}.safetensors"), EXPECTED[f"cube_{geometry}"]
     # bfloat16 moves these cubes by under 1%, and losing the residual blocks by over 15%.
     assert np.linalg.norm(cube.data - expected) < 0.02 * np.linalg.norm(expected.astype(np.float32))
+
+
+def test_the_models_of_the_later_formats():
+    folder = STORED.with_name("0.2.0")
+    with np.load(folder / "expected.npz") as arrays:
+        expected = {name: cube.astype(np.float32) for name, cube in arrays.items()}
+    autoencoder = load_model(Autoencoder, folder / "spectral-prior.safetensors")[0].requires_grad_(False)
+    cubes = {
+        "unrolled": solved("sd", folder / "unrolled.safetensors").data,
+        "lwhrn": solved("dd", folder / "lwhrn.safetensors").data,
+        "spectral-prior": autoencoder(torch.tensor(expected["lwhrn"])[None])[0].numpy(),
+    }
+    for name, cube in cubes.items():
+        assert np.linalg.norm(cube - expected[name]) < 0.02 * np.linalg.norm(expected[name])
 
 
 @pytest.mark.parametrize(
