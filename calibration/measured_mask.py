@@ -1,10 +1,11 @@
 """Optics given as a measured mask, or as a stack with one image a band."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core import Region
 from .placement import Drift, Floats, Image, Shape
@@ -28,21 +29,27 @@ class MeasuredMask:
         return self.shifts_px
 
     def codes(self, wavelengths_nm: Floats, window: Region, drift: Drift) -> Image:
-        codes = np.zeros((len(wavelengths_nm), window.height, window.width), np.float32)
-        images = np.broadcast_to(self.images, (len(codes), *self.images.shape[1:]))
         still = drift == Drift()
         if still and not np.any(self.starts_px % 1):
-            for code, image, start in zip(codes, images, self.starts_px, strict=True):
-                wanted = window.moved(0, int(start))
-                held = wanted.within(Region.of(image.shape))
-                code[held.relative_to(wanted).slices] = image[held.slices]
-            return codes
+            return self._cut(window, self.starts_px.astype(int))
+        codes = np.zeros((len(wavelengths_nm), window.height, window.width), np.float32)
+        images = np.broadcast_to(self.images, (len(codes), *self.images.shape[1:]))
         rows, columns = drift.origins(window, self.shape)
         # A fractional step mixes two columns, as a pixel would; a drift must not blur the mask.
         interpolation = cv2.INTER_LINEAR if still else cv2.INTER_LANCZOS4
         for code, image, start in zip(codes, images, self.starts_px, strict=True):
             cv2.remap(image, columns + np.float32(start), rows, interpolation, code, cv2.BORDER_CONSTANT)
         return codes
+
+    def _cut(self, window: Region, starts: NDArray[np.int_]) -> Image:
+        """The codes for whole-pixel starts, from the one strip of the images that they all lie in."""
+        wanted = replace(window.moved(0, starts.min()), width=window.width + int(np.ptp(starts)))
+        held = wanted.within(Region.of(self.images.shape))
+        strip = np.zeros((len(self.images), wanted.height, wanted.width), np.float32)
+        strip[:, *held.relative_to(wanted).slices] = self.images[:, *held.slices]
+        if len(strip) > 1:  # a stack's images all start together
+            return strip
+        return np.array([strip[0, :, start : start + window.width] for start in starts - starts.min()])
 
 
 def stack_dispersion(images: Image) -> tuple[Floats, Floats]:
