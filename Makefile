@@ -25,4 +25,4 @@ lint: .venv/installed
 	-$(BIN)/pip install --quiet --no-deps --only-binary :all: --target $@ genicam==1.5.0
 
 test: lint .venv/tlsimu
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile

@@ -38,13 +38,20 @@ STAND_INS = {
     "cube.hdr": ["leaf.hdr", "truth.hdr"],
     "cube.img": ["leaf.img", "truth.img"],
     "arrays.mat": ["scenes.mat"],
-    "mask.mat": ["mask.mat"],
+    "mask.mat": ["mask.mat", "benchmark_mask_256.mat"],
     "few.npy": ["few.npy"],
     "mosaic.npy": ["mosaic.npy"],
+    "scenes": ["cubes", "cave/train", "cave/test"],
 }
 WRITTEN = r"(?:-o |--report |--save-calibration |convert \S+ |\.save\(\"|record\w*\([^\"\n]*\")"
-# These need a camera, a cluster, other people's data or minutes, so only their command lines are checked.
-ONLY_PARSED = r"ddcassi (devices|train|benchmark)|--cti|--scheduler|own\.safetensors|--device"
+# These need a camera or a cluster, so only their command lines are checked.
+ONLY_PARSED = r"ddcassi devices|--cti|--scheduler"
+# What would take minutes is cut short.
+SHORTER = {
+    r"--minutes \S+": "--minutes 0.001",
+    r"--chart \d+": "--chart 128 --crop 48",
+    r"--sensor .*": "--method gap-tv --sensor 128 128",
+}
 NOT_OURS = r"make |python -m venv |\S*pip install |echo |CTI=|(\w+=\w+ )?dask |torchrun "
 
 
@@ -72,6 +79,8 @@ def bench(tmp_path_factory):
     write_recording(folder / "run.tif", [twin.capture(), twin.capture()])
     for name in ("cube.tif", "cube.hdr"):
         twin.scene.save(folder / name)
+    for name in ("a.tif", "b.tif"):
+        twin.scene.save(folder / "scenes" / name)
     scene = np.moveaxis(twin.scene.data, 0, 2)
     scipy.io.savemat(folder / "arrays.mat", {"truth": scene, "other": scene})
     np.save(folder / "few.npy", twin.scene.data[5::10, :32, :32])
@@ -105,6 +114,8 @@ def test_commands(bench, ddcassi, block):
         if script := re.match(r"python (\S+\.py)", line):
             assert (ROOT / script[1]).is_file()
         elif line and not re.match(NOT_OURS, line):
+            for long, short in SHORTER.items():
+                line = re.sub(long, short, line)
             command, *arguments = shlex.split(line.split("ddcassi ", 1)[1], comments=True)
             COMMANDS[command].make_context(command, list(arguments))
             if not re.search(ONLY_PARSED, line):

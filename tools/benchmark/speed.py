@@ -14,7 +14,7 @@ from ...core import DdcassiError
 
 
 def command(*arguments: object) -> tuple[float, float]:
-    """Run `ddcassi` in a new process; return the seconds, and the peak memory in GB as sampled every 20 ms."""
+    """Run `ddcassi` in a new process; return the seconds, and the peak memory in GB as sampled every 5 ms."""
     began, peak = time.perf_counter(), 0
     with psutil.Popen(
         [sys.executable, "-m", "ddcassi.tools", *map(str, arguments)], stdout=subprocess.DEVNULL
@@ -22,33 +22,24 @@ def command(*arguments: object) -> tuple[float, float]:
         while child.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 peak = max(peak, child.memory_info().rss)
-            time.sleep(0.02)
+            time.sleep(0.005)
     if child.returncode:
         raise DdcassiError(f"`ddcassi {arguments[0]}` failed, so it cannot be timed.")
     return time.perf_counter() - began, peak / 1e9
-
-
-def record_bench(folder: Path, width: int, height: int) -> dict[str, tuple[float, float]]:
-    """Leave the simulated prototype's rig.yaml, cal.h5 and frame.tif in the folder; return what each command cost."""
-    rig, sweep = folder / "rig.yaml", folder / "sweep"
-    rig.write_text(f"preset: simulated\ncamera: {{width: {width}, height: {height}}}\n")
-    return {
-        "sweep": command("sweep", "--rig", rig, "-o", sweep, "--force"),
-        "capture": command("capture", "--rig", rig, "-o", folder / "frame.tif", "--force"),
-        "calibrate": command("calibrate", sweep, "-o", folder / "cal.h5", "--force"),
-    }
 
 
 def sensor_table(width: int, height: int, device: str | None, paper_s_per_pixel: float) -> list[list[str]]:
     """`ddcassi reconstruct` on the simulated prototype with a sensor of that size: the quicker of two runs."""
     table = [[f"`reconstruct` at {width} × {height}", "Seconds", "GB", "Against the paper", "Share of its FLOP/s"]]
     with TemporaryDirectory() as name:
-        folder = Path(name)
-        record_bench(folder, width, height)
-        cube = folder / "cube.tif"
+        rig, sweep, calibration, frame, cube = (Path(name, n) for n in ("rig.yaml", "sweep", "c.h5", "y.tif", "x.tif"))
+        rig.write_text(f"preset: simulated\ncamera: {{width: {width}, height: {height}}}\n")
+        command("sweep", "--rig", rig, "-o", sweep, "--wavelengths", "400:700:75")
+        command("calibrate", sweep, "-o", calibration)
+        command("capture", "--rig", rig, "-o", frame)
         for fast in (False, True):
             options = [*(["--fast"] if fast else []), *(["--device", device] if device else [])]
-            arguments = ("reconstruct", folder / "frame.tif", "-c", folder / "cal.h5", "-o", cube, "--force", *options)
+            arguments = ("reconstruct", frame, "-c", calibration, "-o", cube, "--force", *options)
             seconds, gigabytes = min(command(*arguments) for _ in range(2))
             ratio = paper_s_per_pixel * width * height / seconds
             share = ratio * reconstruction.unrolled_flops_per_pixel(fast) / reconstruction.PAPER_FLOPS_PER_PIXEL
