@@ -1,4 +1,3 @@
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -35,7 +34,7 @@ def test_every_field_is_stored(tmp_path):
     shot = Capture(STACK[0], 2.5, 3.0, 12, 4095, Region(2, 4, 14, 9), 2, 7, 2**62 + 1, 4, None, {"shape": [1]})
     write_recording(tmp_path / "a.tif", [shot, shot])
     opened = open_recording(tmp_path / "a.tif")
-    assert replace(opened[1], pixels=shot.pixels) == replace(shot, source=f"{tmp_path / 'a.tif'}[1]")
+    assert vars(opened[1]) | {"pixels": None} == vars(shot) | {"pixels": None, "source": f"{tmp_path / 'a.tif'}[1]"}
     assert opened.shape == (2, 9, 14)
     assert opened.metadata["exposure_ms"] == 2.5
 
