@@ -55,6 +55,15 @@ def cases(folder: Path, width: int, height: int):
     yield "calibrate", ["calibrate", sweep, "-o", file], partial(calibrate, sweep)
 
     calibration, shot, writing = Calibration.load(file), read_frames(frame)[0], ("-o", cube, "--force")
+    whole = Reconstructor(calibration, fast=True)(shot)
+    three, peak = whole.resampled(np.array([450.0, 550, 650])), float(whole.data.max())
+    whole.save(cube)
+    three.save(few)
+    yield "info", ["info", cube], partial(describe, cube)
+    yield "convert", ["convert", cube, folder / "x.hdr"], partial(whole.save, folder / "x.hdr", True)
+    yield "simulate", ["simulate", cube, "-c", file, "-o", folder / "z.tif"], partial(simulate, whole, calibration)
+    yield "evaluate", ["evaluate", cube, folder / "x.hdr", "--peak", peak], partial(evaluate, whole, whole, peak)
+
     for name in ("--fast", *METHODS):
         solve = Reconstructor(calibration, fast=True) if name == "--fast" else Reconstructor(calibration, name)
         if name == "preview":
@@ -65,15 +74,6 @@ def cases(folder: Path, width: int, height: int):
             ["reconstruct", frame, "-c", file, *option, *writing],
             partial(solve, shot),
         )
-
-    whole = Reconstructor(calibration, fast=True)(shot)
-    three, peak = whole.resampled(np.array([450.0, 550, 650])), float(whole.data.max())
-    whole.save(cube, True)
-    three.save(few)
-    yield "info", ["info", cube], partial(describe, cube)
-    yield "convert", ["convert", cube, folder / "x.hdr"], partial(whole.save, folder / "x.hdr", True)
-    yield "simulate", ["simulate", cube, "-c", file, "-o", folder / "z.tif"], partial(simulate, whole, calibration)
-    yield "evaluate", ["evaluate", cube, folder / "x.hdr", "--peak", peak], partial(evaluate, whole, whole, peak)
     yield "interpolate", ["interpolate", few, *writing], partial(interpolate, three)
     yield "demosaic", ["demosaic", frame, *writing], partial(demosaic, shot)
 
