@@ -2,6 +2,7 @@ from .calibration import Calibration as Calibration
 from .estimate import calibrate as calibrate
 from .geometry import check_geometry as check_geometry
 from .header import describe_file as describe_file
+from .hot_pixels import without_hot_pixels as without_hot_pixels
 from .lamp import Lamp as Lamp
 from .lamp import spiky_lamp as spiky_lamp
 from .noise import with_estimated_noise as with_estimated_noise
@@ -10,6 +11,7 @@ from .placement import Drift as Drift
 from .quality import verdict as verdict
 from .report import write_report as write_report
 from .sensor import Signal as Signal
+from .sensor import is_raw as is_raw
 from .sensor import linearise as linearise
 from .sensor import sensitivity as sensitivity
 from .staleness import covering as covering

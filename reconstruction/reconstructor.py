@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..calibration import Calibration, Signal, check_geometry, covering, linearise, measure_drift, sensitivity
+from ..calibration import (
+    Calibration,
+    Signal,
+    check_geometry,
+    covering,
+    is_raw,
+    linearise,
+    measure_drift,
+    sensitivity,
+    without_hot_pixels,
+)
 from ..core import Capture, Cube, Progress, StrPath, silent
 from .methods.table import make_method
 
@@ -81,6 +91,8 @@ class Reconstructor:
     def _prepared(self, capture: Capture) -> tuple[Signal, Calibration]:
         calibration = covering(capture, self.calibration)
         signal = linearise(capture, calibration.sensor, calibration.window, self._dark)
+        if calibration.sensor is None and self._dark is None and is_raw(capture):
+            signal = without_hot_pixels(signal)
         signal.check_usable(_name(capture))
         if self._check:
             cells = 2 if self.method == "preview" else 4  # which must keep up with a camera
