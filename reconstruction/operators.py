@@ -183,6 +183,11 @@ def mix(matrix: Tensor, images: Tensor) -> Tensor:
     return torch.bmm(matrix.expand(len(images), -1, -1), images.flatten(2)).unflatten(2, images.shape[2:])
 
 
+def mix_rows(matrix: Tensor, images: Tensor) -> Tensor:
+    """`mix` for (N, R, H, W), row by row. That stays in the cache, but leaves a row's channels together in memory."""
+    return (matrix.unsqueeze(-3) @ images.transpose(1, 2)).transpose(1, 2)
+
+
 def separable(cube: Tensor, axes: list[tuple[NDArray[np.int_], NDArray[np.float64]]]) -> Tensor:
     """For the rows and then the columns: take those at the indices, and filter them by taps scaled to a sum of 1."""
     for indices, taps in axes:

@@ -29,8 +29,7 @@ class UnrolledMethod:
         sheared, bands = calibration.geometry == "sd", calibration.wavelengths_nm
         if fast and (weights or sheared):
             raise InputError("--fast is a smaller shipped model for DD and SS; leave it out with SD or --weights.")
-        side_px, margin_px = (304, 8) if fast else (self.side_px, 16)  # a narrow margin makes small tiles pay
-        self._tiling = Tiling(side_px, margin_px, choose_device(device), strips=sheared)
+        self._tiling = Tiling(self.side_px, 8 if fast else 16, choose_device(device), strips=sheared)
         weights = shipped_weights("unrolled-dd-fast") if fast else weights
         self._model, self.record = open_model(Unrolled, weights, calibration.geometry, bands, self._tiling.device)
         self._basis = self._model.basis_at(bands)

@@ -5,10 +5,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..operators import mix
+from ..operators import mix, mix_rows
 from ..tile import Tile
 from .estimate import Estimate
-from .layout import dot, fold, unfold
+from .layout import dot, fold, softened, unfold
 from .problems import Feedback, ShearedProblem
 
 _FLOOR = 1e-3  # of the smears' power, against its peak
@@ -57,19 +57,19 @@ class FilteredProblem(ShearedProblem):
         variance = (0.1 * brightness + estimate.doubt).square() + (0.04 * brightness).square()
         seen = F.interpolate(variance, scale_factor=2) * (self.openness.square() + 0.05)
         expected = self._filtered(seen, self.spreading).abs() + self.noise_variance + 1e-5
-        residual = self.frame - self.operator.forward(mix(self.basis, unfold(estimate.coefficients)))
+        residual = self.frame - self.operator.forward(mix_rows(self.basis, unfold(estimate.coefficients)))
         residual = residual.addcmul(self.bridges, _beside(residual))
         expected = expected + (self.ringing * residual).square()
         whitened = self._filtered(residual, self.whitening)
         weighted = self._filtered(whitened / expected, self.whitening)
         weighted = weighted + _beside(self.bridges * weighted)
-        back = fold(mix(self.basis.T / self.norms[:, 0], self.operator.adjoint(weighted)))
+        back = fold(mix_rows(self.basis.T / self.norms[:, 0], self.operator.adjoint(weighted)))
         # Where that inverse is poor the step would overshoot, so a line search shortens it, row by row.
         curvature = (mix(self.norms[None, :, 0, 0].square(), dot(back, back, 2)) * variance).sum(3, keepdim=True)
         slope = F.avg_pool2d((whitened.square() / expected).sum(3, keepdim=True)[:, :, self.rows], (2, 1)) * 2
         variance = variance * (slope / (curvature + 1e-6)).clamp(max=1)
         texture = dot(back, (estimate.colour * self.norms * (variance / brightness))[:, :, None])
-        step = fold(F.avg_pool2d(F.avg_pool2d(unfold(texture[:, None]), 2, 1, 1), 2, 1))[:, 0] / 2
+        step = fold(softened(unfold(texture[:, None]), 2))[:, 0] / 2
         pull, fine_pull = back.sum(2) * (variance / 4), back * variance[:, :, None] if fine else None
         return Feedback(pull, 2 * texture, fine_pull, (fold(self.openness)[:, 0] - 0.5) * brightness / 2, step)
 

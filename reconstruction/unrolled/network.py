@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ..models import Model
-from ..operators import mix
 from ..processor import fast_precision
 from .estimate import Estimate
-from .layout import smooth
+from .layout import enlarged, smooth, softened
 from .problems import Feedback, Problem
 
 Memory = list[Tensor] | None
@@ -87,7 +86,7 @@ class Unrolled(Model):
             with fast_precision(self.basis.device):
                 change, memory = stage(torch.cat(features, 1), memory)
             sizes = [rank, 4, 4 * rank * fine]
-            colour, texture, detail, doubt = change.float().split([*sizes, change.shape[1] - sum(sizes)], 1)
+            colour, texture, detail, doubt = change.split([*sizes, change.shape[1] - sum(sizes)], 1)
             colour = (estimate.colour + colour).addcmul_(smooth(feedback.pull), near)
             colour.addcmul_(_wide_pull(feedback, estimate, far), estimate.brightness.detach())
             if fine:
@@ -107,10 +106,10 @@ def _wide_pull(feedback: Feedback, estimate: Estimate, size: Tensor) -> Tensor:
     It is an error relative to brightness, and places that fit badly count for less.
     """
     brightness = estimate.brightness.detach()
-    misfit = F.avg_pool2d(feedback.residual.detach().square().mean(1, keepdim=True), 3, 1, 1)
+    misfit = softened(feedback.residual.detach().square().mean(1, keepdim=True))
     trust = brightness / (misfit + (0.03 * brightness).square())
     pull, total = (smooth(F.avg_pool2d(image * trust, 4)) for image in (feedback.pull, brightness))
-    return F.interpolate(pull / total * size, scale_factor=4, mode="bilinear")
+    return enlarged(pull / total * size)
 
 
 class UNet(nn.Module):
@@ -136,7 +135,9 @@ class UNet(nn.Module):
         eighth = self.blocks[2](recall(self.down[1](quarter), 2))
         quarter = _add_upsampled(quarter, eighth, self.up[1].get_parameter("weight"))
         half = self.blocks[0](_add_upsampled(half, quarter, self.up[0].get_parameter("weight")))
-        return mix(self.write.weight, half), [half, quarter, eighth]
+        written = [(self.write.weight @ each).float() for each in half.flatten(2)]  # in bfloat16, bmm would copy
+        change = torch.stack(written) if len(written) > 1 else written[0][None]
+        return change.unflatten(2, half.shape[2:]), [half, quarter, eighth]
 
 
 def _add_upsampled(fine: Tensor, coarse: Tensor, weight: Tensor) -> Tensor:

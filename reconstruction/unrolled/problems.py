@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..operators import ShearedCode, mix
+from ..operators import ShearedCode, mix, mix_rows
 from ..tile import Tile
 from .estimate import Estimate
 from .layout import dot, fold, smooth, unfold
@@ -47,7 +47,7 @@ class PixelProblem:
         frame, noise, operator, sample = tile.frame, tile.noise, tile.operator, tile.sample
         self.level = sample.mean((1, 2, 3), keepdim=True) * len(basis) / _BANDS**0.5
         folding = basis.T / self.level[:, 0]
-        self.basis, self.code = basis, fold(mix(folding, operator.codes))
+        self.basis, self.code = basis, fold(mix_rows(folding, operator.codes))
         self.frame, self.deviation = fold(frame / self.level)[:, 0], fold(noise / self.level)[:, 0]
         self.noise = 4 * self.deviation
         # Codes differ far more in some spectral directions than in others, and differently on each
@@ -82,7 +82,7 @@ class PixelProblem:
         growth = 1 + along * distance
         z = (estimate.detail * growth).addcmul_(estimate.colour[:, :, None], estimate.shading[:, None] * growth)
         z.addcmul_(lean[:, :, None], distance).addcmul_(self.code, (variance * surprise)[:, None])
-        return mix(self.basis, unfold(z))
+        return mix_rows(self.basis, unfold(z))
 
 
 class OffsetProblem(PixelProblem):
@@ -98,7 +98,7 @@ class OffsetProblem(PixelProblem):
 
     def residual(self, estimate: Estimate) -> Tensor:
         coefficients = F.pad(unfold(estimate.coefficients), [self.border] * 4, "replicate")
-        return self.frame - fold(self.operator.forward(mix(self.basis, coefficients)) / self.level)[:, 0]
+        return self.frame - fold(self.operator.forward(mix_rows(self.basis, coefficients)) / self.level)[:, 0]
 
 
 class ShearedProblem:
@@ -128,7 +128,7 @@ class ShearedProblem:
         return light / (openness + 1e-2) * self.fitting.sum(1)[:, None, None]
 
     def feedback(self, estimate: Estimate, fine: bool) -> Feedback:
-        residual = self.frame - self.operator.forward(mix(self.basis, unfold(estimate.coefficients)))
+        residual = self.frame - self.operator.forward(mix_rows(self.basis, unfold(estimate.coefficients)))
         pulling = 3 * self.fitting * self.basis.norm(dim=0)[:, None] * (_BANDS / len(self.basis)) ** 0.5
         back = fold(mix(pulling, self.operator.adjoint(residual / self.gram)))
         return Feedback(back.mean(2), back[:, 0], back if fine else None, self.noise)
