@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 import torch
@@ -102,7 +103,8 @@ class Tiling:
         """Light crosses a tile's edge along the shear, so tiles are long that way and short across it."""
         side = self.side_px * (1 if self.device.type == "cpu" else 2)
         stretch = float(np.clip(np.sqrt((right_px + self.margin_px) / (down_px + self.margin_px)), 0.5, 2))
-        height, width = round(side / stretch), round(side * stretch)
+        height = ceil(whole.height / ceil(whole.height * stretch / side))  # as the rows will be shared out
+        width = side**2 // height
         if self.strips and right_px >= down_px:
             height, width = max(side**2 // whole.width, side // 4), _LONGEST_STRIP_PX
         elif self.strips:
