@@ -21,7 +21,7 @@ from ..unrolled.solve import solve_unrolled
 
 
 class UnrolledMethod:
-    side_px = 448
+    side_px = 416
 
     def __init__(
         self, calibration: Calibration, weights: StrPath | None = None, device: str | None = None, fast: bool = False
