@@ -19,6 +19,7 @@ from .tile import STRIDE, Tile
 
 _MOST_WORKERS = {"cpu": 8, "cuda": 8, "mps": 1}  # each holds a tile; torch's MPS is not safe across threads
 _LONGEST_STRIP_PX = 4096
+_HALVED_FROM_PX = 192  # two cores finish two tiles sooner than they share one
 _SAMPLE_PX = 160
 _TAPS_PX = 2  # the reach of the operator's interpolation
 
@@ -109,7 +110,11 @@ class Tiling:
             height, width = max(side**2 // whole.width, side // 4), _LONGEST_STRIP_PX
         elif self.strips:
             height, width = _LONGEST_STRIP_PX, max(side**2 // whole.height, side // 4)
-        return whole.split(height, width, STRIDE)
+        cores = whole.split(height, width, STRIDE)
+        if len(cores) > 1 or self.device.type != "cpu" or min(whole.height, whole.width) < _HALVED_FROM_PX:
+            return cores
+        halved = (ceil(whole.height / 2), width) if right_px >= down_px else (height, ceil(whole.width / 2))
+        return whole.split(*halved, STRIDE)
 
 
 def brightness(values: NDArray[np.float32]) -> float:

@@ -21,7 +21,7 @@ from ..unrolled.solve import solve_unrolled
 
 
 class UnrolledMethod:
-    side_px = 416
+    side_px = 384
 
     def __init__(
         self, calibration: Calibration, weights: StrPath | None = None, device: str | None = None, fast: bool = False
