@@ -168,6 +168,17 @@ def test_bands_far_outside_fall_back_and_say_so(caplog):
         reconstruct(frame, calibration, "unrolled")
 
 
+@pytest.mark.parametrize(
+    ("geometry", "openness", "default"), [("sd", 0.08, "gap-tv"), ("sd", 0.2, "unrolled"), ("dd", 0.08, "unrolled")]
+)
+def test_a_sparse_sd_mask_falls_back(geometry, openness, default):
+    mask = 255.0 * (np.random.default_rng(0).random((48, 80)) < openness)
+    calibration = Calibration.from_mask(mask, BANDS, geometry, 2)
+    frame = calibration.codes().sum(0)
+    assert reconstruct(frame, calibration).metadata["method"] == default
+    assert reconstruct(frame, calibration, "unrolled").metadata["method"] == "unrolled"
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("geometry", ["dd", "sd"])
 def test_units_do_not_matter(method, geometry):
