@@ -57,7 +57,7 @@ class FilteredProblem(ShearedProblem):
         variance = (0.1 * brightness + estimate.doubt).square() + (0.04 * brightness).square()
         seen = F.interpolate(variance, scale_factor=2) * (self.openness.square() + 0.05)
         expected = self._filtered(seen, self.spreading).abs() + self.noise_variance + 1e-5
-        residual = self.frame - self.operator.forward(mix_rows(self.basis, unfold(estimate.coefficients)))
+        residual = self.residual(estimate)
         residual = residual.addcmul(self.bridges, _beside(residual))
         expected = expected + (self.ringing * residual).square()
         whitened = self._filtered(residual, self.whitening)

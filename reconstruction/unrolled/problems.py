@@ -127,8 +127,11 @@ class ShearedProblem:
         )
         return light / (openness + 1e-2) * self.fitting.sum(1)[:, None, None]
 
+    def residual(self, estimate: Estimate) -> Tensor:
+        return self.frame - self.operator.forward(mix_rows(self.basis, unfold(estimate.coefficients)))
+
     def feedback(self, estimate: Estimate, fine: bool) -> Feedback:
-        residual = self.frame - self.operator.forward(mix_rows(self.basis, unfold(estimate.coefficients)))
+        residual = self.residual(estimate)
         pulling = 3 * self.fitting * self.basis.norm(dim=0)[:, None] * (_BANDS / len(self.basis)) ** 0.5
         back = fold(mix(pulling, self.operator.adjoint(residual / self.gram)))
         return Feedback(back.mean(2), back[:, 0], back if fine else None, self.noise)
